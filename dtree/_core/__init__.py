@@ -1,0 +1,1 @@
+"""Compiled kernels: the work that grows with the rows."""
