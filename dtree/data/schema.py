@@ -31,8 +31,14 @@ class Column:
     levels: tuple[Any, ...] = ()
     time_zone: str | None = None
 
+    @cached_property
+    def index_of(self) -> dict[Any, int]:
+        """The index of each level."""
+        return {level: index for index, level in enumerate(self.levels)}
+
 
 NUMBER = Column()
+BOOLEAN = Column("boolean")
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,15 @@ class Schema:
         Column names, if the input was a frame whose names are all strings.
     typed : mapping of int to Column
         The columns that are not plain numbers, by position. Very wide arrays list none.
+    blank : frozenset of int
+        The columns that had no value in training. They count as numbers and are never split, so
+        they may hold anything at prediction.
     """
 
     n_columns: int
     names: tuple[str, ...] | None = None
     typed: Mapping[int, Column] = field(default_factory=dict)
+    blank: frozenset[int] = frozenset()
 
     def column(self, index: int) -> Column:
         """Return the description of the column at `index`."""
@@ -60,6 +70,11 @@ class Schema:
     def name(self, index: int) -> str:
         """Return the name of the column at `index`, made up if it had none."""
         return f"feature_{index}" if self.names is None else self.names[index]
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether every column is a number or a boolean, so that numbers need no encoding."""
+        return all(column.kind in ("number", "boolean") for column in self.typed.values())
 
     @cached_property
     def n_levels(self) -> np.ndarray:

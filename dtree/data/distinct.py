@@ -1,0 +1,78 @@
+"""Dictionary encoding of 1-D arrays, without sorting all the rows where that can be avoided.
+
+Each function returns the distinct values, in no promised order, and each row's index among them.
+"""
+
+import sys
+
+import numpy as np
+
+_SAMPLE_SIZE = 1024
+_FEW_VALUES = 32
+
+
+def encode_array(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Encode an array of any dtype that holds neither NaN nor NaT."""
+    kind = values.dtype.kind
+    if kind == "O":
+        return encode_objects(values)
+    if kind in "biu" and len(values):
+        low, high = int(values.min()), int(values.max())
+        if high - low <= 4 * len(values) + 1024 and high < 2**63:
+            return _encode_by_counting(values, low, high)
+    distinct = np.unique(values[:: len(values) // _SAMPLE_SIZE + 1])
+    if len(values) < _SAMPLE_SIZE:
+        return distinct, distinct.searchsorted(values)
+    if len(distinct) <= _FEW_VALUES:
+        return _encode_by_search(values, distinct)
+    return _encode_many(values)
+
+
+def encode_objects(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Encode hashable objects. A missing value is either a distinct value or has the index -1."""
+    # pandas hashes three times as fast as a dict, but importing it would cost more than it saves.
+    pandas = sys.modules.get("pandas")
+    if pandas is None or len(values) < _SAMPLE_SIZE:
+        objects = values.tolist()
+        index_of = {value: index for index, value in enumerate(dict.fromkeys(objects))}
+        indices = np.fromiter(map(index_of.__getitem__, objects), np.intp, len(objects))
+        return np.fromiter(index_of, object, len(index_of)), indices
+    # A None at the end keeps pandas off its C-string table, which ends a string at a NUL.
+    indices, distinct = pandas.factorize(np.append(values, None))
+    return distinct, indices[:-1]
+
+
+def _encode_by_counting(values: np.ndarray, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
+    if values.dtype.kind == "b":
+        offsets = values.view(np.uint8) if low == 0 else np.zeros(len(values), np.uint8)
+    elif low == 0 and values.dtype.kind == "i":
+        offsets = values
+    else:
+        offsets = values.astype(np.intp)
+        offsets -= low
+    if high - low < 2:
+        return np.array([low, high][: high - low + 1], values.dtype), offsets
+    occupied = np.bincount(offsets).nonzero()[0]
+    distinct = (occupied + low).astype(values.dtype)
+    if len(occupied) > high - low:
+        return distinct, offsets
+    index_of = np.empty(high - low + 1, np.intp)
+    index_of[occupied] = np.arange(len(occupied))
+    return distinct, index_of.take(offsets)
+
+
+def _encode_by_search(values: np.ndarray, common: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    indices = common[:-1].searchsorted(values)
+    rare = np.flatnonzero(common.take(indices) != values)
+    if not len(rare):
+        return common, indices
+    others, other_indices = _encode_many(values[rare])
+    indices[rare] = other_indices + len(common)
+    return np.concatenate([common, others]), indices
+
+
+def _encode_many(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if values.dtype.kind in "US":
+        distinct, indices = encode_objects(values.astype(object))
+        return distinct.astype(values.dtype), indices
+    return np.unique(values, return_inverse=True)

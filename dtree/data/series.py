@@ -1,0 +1,162 @@
+"""Columns of pandas, polars and pyarrow to cells, by each library's own hashing and buffers.
+
+narwhals is not used here: it gives no category codes, and its wrappers cost more than the rest of
+a one-row prediction. A library is looked up in `sys.modules` only once one of its objects is seen.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .arrays import array_cells, dictionary_cells, text_cells
+from .cells import Cells, blank_cells, unusable, zone_name
+
+# float64 tells apart all decimals of up to 15 digits.
+_SAFE_DIGITS = 15
+# Below this, Python objects are quicker than a query.
+_FEW_ROWS = 256
+
+
+def library_of(data: object) -> str | None:
+    """Return "pandas", "polars" or "pyarrow" if `data` is of one of its classes or a subclass."""
+    for cls in type(data).__mro__:
+        library = cls.__module__.partition(".")[0]
+        if library in ("pandas", "polars", "pyarrow"):
+            return library
+    return None
+
+
+def column_cells(column: Any) -> Cells:
+    """Read a 1-D array or a column of any of the three libraries."""
+    if isinstance(column, np.ndarray):
+        return array_cells(column)
+    library = library_of(column)
+    if library == "pandas":
+        return _pandas_cells(column)
+    return _polars_cells(column) if library == "polars" else _arrow_cells(column)
+
+
+def _objects(values: list[Any]) -> np.ndarray:
+    return np.fromiter(values, object, len(values))
+
+
+def _fits_float64(floats: np.ndarray, scale: int) -> bool:
+    return not (np.abs(floats) >= 10.0 ** (_SAFE_DIGITS - scale)).any()
+
+
+def _pandas_cells(column: Any) -> Cells:
+    pd = sys.modules["pandas"]
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return array_cells(np.asarray(column.values))
+    array = getattr(column, "array", column)
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = dtype.categories
+        if isinstance(levels.dtype, pd.IntervalDtype | pd.PeriodDtype):
+            return text_cells(list(map(str, levels)), array.codes, declared=True)
+        if levels.dtype == object or isinstance(levels.dtype, pd.StringDtype):
+            return dictionary_cells(np.asarray(levels, object), array.codes)
+        return _pandas_cells(levels).select(array.codes, declared=True)
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return _arrow_cells(array.__arrow_array__())
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        instants = array.tz_convert(None).to_numpy()
+        return Cells("datetime", instants, time_zone=zone_name(dtype.tz))
+    if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
+        filled = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return array_cells(filled, array.isna())
+    return array_cells(np.asarray(array))
+
+
+def _polars_cells(column: Any) -> Cells:
+    pl = sys.modules["polars"]
+    dtype = column.dtype
+    base = dtype.base_type()
+    if dtype.is_float():
+        return array_cells(column.to_numpy())
+    n_nulls = column.null_count()
+    if base is pl.Enum:
+        return text_cells(dtype.categories.to_list(), _polars_codes(column), declared=True)
+    if n_nulls == len(column):
+        return blank_cells(len(column))
+    if base in (pl.String, pl.Categorical) and len(column) > _FEW_ROWS:
+        # A Categorical's own codes and levels are shared with other columns.
+        levels = column.unique().drop_nulls().cast(pl.String)
+        return text_cells(levels.to_list(), _polars_codes(column.cast(pl.Enum(levels))))
+    if base is pl.Decimal or (dtype.is_integer() and base.__name__.endswith("128")):
+        # Text is parsed to the nearest float, which a direct cast can miss.
+        floats = column.cast(pl.String).cast(pl.Float64).to_numpy()
+        if _fits_float64(floats, getattr(dtype, "scale", 0)):
+            return array_cells(floats)
+    elif dtype.is_integer() or base is pl.Boolean:
+        if not n_nulls:
+            return array_cells(column.to_numpy())
+        filled = column.fill_null(strategy="zero")
+        return array_cells(filled.to_numpy(), column.is_null().to_numpy())
+    elif base is pl.Time:
+        return Cells("time", column.to_physical().cast(pl.Duration("ns")).to_numpy())
+    elif dtype.is_temporal():
+        zone = zone_name(getattr(dtype, "time_zone", None))
+        return array_cells(column.to_numpy())._replace(time_zone=zone)
+    elif dtype.is_nested():
+        raise unusable(f"dtype {dtype}")
+    return array_cells(_objects(column.to_list()))
+
+
+def _polars_codes(column: Any) -> np.ndarray:
+    codes = column.to_physical()
+    if codes.null_count():
+        codes = codes.cast(sys.modules["polars"].Int32).fill_null(-1)
+    return codes.to_numpy()
+
+
+def _arrow_cells(column: Any) -> Cells:
+    pa = sys.modules["pyarrow"]
+    types, dtype = pa.types, column.type
+    if types.is_floating(dtype) or (types.is_integer(dtype) and not column.null_count):
+        return array_cells(_arrow_numpy(column))
+    if types.is_dictionary(dtype):
+        dictionary, indices = _arrow_dictionary(column)
+        return _arrow_cells(dictionary).select(indices, declared=True)
+    if column.null_count == len(column):
+        return blank_cells(len(column))
+    if types.is_string(dtype) or types.is_large_string(dtype) or dtype == "string_view":
+        if len(column) > _FEW_ROWS:
+            if dtype == "string_view":  # its encoder turns a null into an empty string
+                column = column.cast(pa.large_string())
+            dictionary, indices = _arrow_dictionary(column.dictionary_encode())
+            return text_cells(dictionary.to_pylist(), indices)
+    elif types.is_integer(dtype) or types.is_boolean(dtype):
+        if not column.null_count:
+            return array_cells(_arrow_numpy(column))
+        filled = column.fill_null(False if types.is_boolean(dtype) else 0)
+        return array_cells(_arrow_numpy(filled), _arrow_numpy(column.is_null()))
+    elif types.is_decimal(dtype):
+        floats = _arrow_numpy(column.cast(pa.string()).cast(pa.float64()))
+        if _fits_float64(floats, dtype.scale):
+            return array_cells(floats)
+    elif types.is_time(dtype):
+        ticks = column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
+        return Cells("time", _arrow_numpy(ticks))
+    elif types.is_date(dtype):
+        return Cells("date", _arrow_numpy(column).astype("M8[D]", copy=False))
+    elif types.is_timestamp(dtype) or types.is_duration(dtype):
+        zone = zone_name(getattr(dtype, "tz", None))
+        return array_cells(_arrow_numpy(column))._replace(time_zone=zone)
+    elif types.is_nested(dtype) and not types.is_run_end_encoded(dtype):
+        raise unusable(f"dtype {dtype}")
+    return array_cells(_objects(column.to_pylist()))
+
+
+def _arrow_numpy(column: Any) -> np.ndarray:
+    return column.to_numpy(zero_copy_only=False)
+
+
+def _arrow_dictionary(column: Any) -> tuple[Any, np.ndarray]:
+    if hasattr(column, "chunks"):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    indices = column.indices
+    if indices.null_count or indices.type == "uint64":
+        indices = indices.cast("int64").fill_null(-1)
+    return column.dictionary, _arrow_numpy(indices)

@@ -1,0 +1,190 @@
+"""Find the shape, the names and the columns of whatever the user passed."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .floats import EXACT_INTEGERS
+from .series import library_of
+
+# Below this many cells, one copy of a frame is quicker than a view of each column.
+_FEW_CELLS = 2**16
+
+
+class Source(NamedTuple):
+    """Two-dimensional input, not yet read.
+
+    Attributes
+    ----------
+    n_rows, n_columns : int
+        The shape.
+    names : tuple of str or None
+        Column names, if they are all strings.
+    columns : iterable
+        The columns, each of a type that `column_cells` reads.
+    matrix : ndarray or None
+        All the values, if they are at hand as one 2-D array of real numbers or of booleans.
+    """
+
+    n_rows: int
+    n_columns: int
+    names: tuple[str, ...] | None
+    columns: Iterable[Any]
+    matrix: np.ndarray | None = None
+
+
+def is_sparse(data: object) -> bool:
+    """Return whether `data` is a SciPy sparse matrix or array."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(data)
+
+
+def not_two_dimensional(shape: tuple[int, ...]) -> ValueError:
+    """Return the error for an X of the wrong number of dimensions."""
+    return ValueError(
+        f"X must be 2-D, with a row for each sample, but its shape is {shape}. Reshape your data "
+        "with reshape(-1, 1) if it is one column, or with reshape(1, -1) if it is one row."
+    )
+
+
+def open_source(data: Any, argument: str = "X") -> Source:
+    """Open a frame, an array or a list of rows. Any argument but X may also be one column."""
+    if not isinstance(data, np.ndarray | list | tuple):
+        library = library_of(data)
+        if library is None:
+            data = _foreign(data, argument)
+            library = library_of(data)
+        if library is not None:
+            return _library_source(data, library, argument)
+    array = data if isinstance(data, np.ndarray) else _rows_array(data, argument)
+    if array.dtype.names is not None and array.ndim == 1:
+        names = array.dtype.names
+        return Source(len(array), len(names), names, (array[name] for name in names))
+    if type(array) is not np.ndarray:
+        if hasattr(array, "mask") and np.ma.is_masked(array):
+            array = np.ma.array(np.asarray(array), mask=np.ma.getmask(array))
+        else:
+            array = np.asarray(array)
+    if array.ndim == 1 and argument != "X":
+        array = array[:, None]
+    if array.ndim != 2:
+        if argument == "X":
+            raise not_two_dimensional(array.shape)
+        raise ValueError(f"{argument} must be 1-D or 2-D, but its shape is {array.shape}.")
+    is_plain = type(array) is np.ndarray and array.dtype.kind in "fiub"
+    return Source(array.shape[0], array.shape[1], None, array.T, array if is_plain else None)
+
+
+def _foreign(data: Any, argument: str) -> Any:
+    """Convert another library's frame to Arrow, and any other object to an array or a list."""
+    if is_sparse(data):
+        raise TypeError(f"{argument} cannot be sparse. Convert it with toarray().")
+    if hasattr(data, "columns"):
+        import narwhals
+
+        frame = narwhals.from_native(data, pass_through=True)
+        if isinstance(frame, narwhals.LazyFrame):
+            raise _lazy(data, argument)
+        if isinstance(frame, narwhals.DataFrame):
+            return frame.to_arrow()
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        return list(data)
+    array = np.asarray(data)
+    if array.ndim == 0 and array.dtype == object:
+        raise TypeError(
+            f"{argument} must be an array, a list or a data frame, not {type(data).__name__}."
+        )
+    return array
+
+
+def _lazy(data: Any, argument: str) -> TypeError:
+    return TypeError(f"{argument} is a lazy {type(data).__name__}. Collect it into memory first.")
+
+
+def _rows_array(rows: Sequence[Any], argument: str) -> np.ndarray:
+    """Convert a list, keeping each value's type where NumPy would force a common one."""
+    row_types = set(map(type, rows))
+    if any(issubclass(cls, Sequence | np.ndarray) and not _is_text(cls) for cls in row_types):
+        lengths = [len(row) if _is_row(row) else None for row in rows]
+        if lengths.count(lengths[0]) != len(lengths):
+            index = next(i for i, length in enumerate(lengths) if length != lengths[0])
+            raise ValueError(
+                f"{argument} has ragged rows: rows 0 and {index} differ in length "
+                f"({lengths[0] or 'no list'} and {lengths[index] or 'no list'})."
+            )
+        if row_types == {np.ndarray} and len({row.dtype for row in rows}) == 1:
+            return np.array(rows)
+    if len(row_types) == 1 and issubclass(next(iter(row_types)), np.number | np.bool_):
+        return np.array(rows)
+    array = np.array(rows, dtype=object)
+    types = set(map(type, array.flat))
+    if types == {bool}:
+        return array.astype(bool)
+    if types <= {int, float, np.float64}:
+        try:
+            numbers = array.astype(np.int64 if types == {int} else np.float64)
+        except OverflowError:
+            return array
+        if int not in types or len(types) == 1 or not (np.abs(numbers) >= EXACT_INTEGERS).any():
+            return numbers
+    return array
+
+
+def _is_text(cls: type) -> bool:
+    return issubclass(cls, str | bytes)
+
+
+def _is_row(row: Any) -> bool:
+    return hasattr(row, "__len__") and not _is_text(type(row)) and getattr(row, "ndim", 1) > 0
+
+
+def _library_source(data: Any, library: str, argument: str) -> Source:
+    module = sys.modules[library]
+    if library == "pandas" and isinstance(data, module.DataFrame):
+        columns = (column for _, column in data.items())
+        names = _names(data.columns.tolist(), argument)
+        return Source(data.shape[0], data.shape[1], names, columns, _pandas_matrix(data))
+    if library == "polars" and isinstance(data, module.DataFrame):
+        return Source(data.height, data.width, tuple(data.columns), data.get_columns())
+    if library == "pyarrow" and isinstance(data, module.Table | module.RecordBatch):
+        names = _names(data.column_names, argument)
+        return Source(data.num_rows, data.num_columns, names, data.columns)
+    if not hasattr(data, "__len__"):
+        raise _lazy(data, argument)
+    if argument == "X":
+        raise not_two_dimensional((len(data),))
+    return Source(len(data), 1, None, [data])
+
+
+def _pandas_matrix(frame: Any) -> np.ndarray | None:
+    dtypes = set(frame.dtypes.tolist())
+    if len(dtypes) != 1 or not isinstance(dtype := dtypes.pop(), np.dtype):
+        return None
+    if dtype.kind not in "fiub":
+        return None
+    # Only a frame of one block gives a view; for any other, to_numpy would copy it all.
+    if frame.size <= _FEW_CELLS or np.may_share_memory(
+        frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy()
+    ):
+        return frame.to_numpy()
+    return None
+
+
+def _names(labels: list[Any], argument: str) -> tuple[str, ...] | None:
+    types = set(map(type, labels))
+    is_text = {issubclass(cls, str) for cls in types}
+    if argument != "X" or True not in is_text:
+        return None
+    if False in is_text:
+        odd = next(label for label in labels if not isinstance(label, str))
+        raise TypeError(
+            f"Some column names are strings, but {odd!r} is not. "
+            "Convert them with X.columns = X.columns.astype(str)."
+        )
+    if len(set(labels)) != len(labels):
+        repeated = [name for name, count in Counter(labels).items() if count > 1]
+        raise ValueError(f"X has duplicate column names: {repeated[:5]}.")
+    return tuple(labels if types == {str} else map(str.__str__, labels))

@@ -1,0 +1,107 @@
+"""Sample weights and class weights."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .schema import Classes
+from .targets import finite_numbers, label_values, read_columns
+
+
+def read_weights(sample_weight: Any, n_rows: int | None = None) -> np.ndarray | None:
+    """Return the weights as contiguous float64, perhaps the caller's own array, or None.
+
+    A single number is every row's weight, and needs `n_rows`.
+    """
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, numbers.Real) or getattr(sample_weight, "ndim", None) == 0:
+        if n_rows is None:
+            raise ValueError("sample_weight must have one number for each row.")
+        sample_weight = np.full(n_rows, sample_weight)
+    columns = read_columns(sample_weight, n_rows, "sample_weight", finite_numbers)
+    if len(columns) != 1:
+        raise ValueError(f"sample_weight must be 1-D, but it has {len(columns)} columns.")
+    weights = np.ascontiguousarray(columns[0], np.float64)
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative in row {(weights < 0).argmax()}.")
+    return _check_total(weights, "sample_weight")
+
+
+def weigh_classes(
+    class_weight: Any, classes: Sequence[Classes], codes: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray | None:
+    """Return `weights` times the weight of each row's classes.
+
+    Parameters
+    ----------
+    class_weight : None, "balanced", dict, or list with a dict for each output
+        As in scikit-learn. "balanced" counts the rows whose weight is not 0.
+    classes : sequence of Classes
+        The classes of each output.
+    codes : ndarray of shape (n_rows, n_outputs)
+        Class codes. An unknown label, -1, has a class weight of 1.
+    weights : ndarray or None
+        Sample weights, which are not changed.
+    """
+    if class_weight is None:
+        return weights
+    result = np.ones(len(codes)) if weights is None else weights.copy()
+    for output, setting in enumerate(_per_output(class_weight, len(classes))):
+        column = codes[:, output]
+        if isinstance(setting, Mapping):
+            factors = _listed(setting, classes[output])
+        else:
+            counted = column >= 0 if weights is None else (column >= 0) & (weights > 0)
+            counts = np.bincount(column[counted], minlength=len(classes[output].labels))
+            factors = counts.sum() / np.maximum(np.count_nonzero(counts) * counts, 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            result *= np.append(factors, 1.0).take(column)
+    return _check_total(result, "class_weight times sample_weight")
+
+
+def _check_total(weights: np.ndarray, what: str) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        total = weights.sum()
+    if total == 0:
+        raise ValueError(f"{what} is zero in every row.")
+    if not math.isfinite(total):
+        raise ValueError(f"{what} adds up to more than float64 holds. Scale the weights down.")
+    return weights
+
+
+def _per_output(class_weight: Any, n_outputs: int) -> list[Any]:
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return [class_weight] * n_outputs
+    settings = [class_weight] if isinstance(class_weight, Mapping) else class_weight
+    if not isinstance(settings, list) or not all(isinstance(item, Mapping) for item in settings):
+        raise ValueError(
+            'class_weight must be None, "balanced", a dict or a list of dicts, '
+            f"not {class_weight!r}."
+        )
+    if len(settings) != n_outputs:
+        raise ValueError(
+            "For multi-output, class_weight should be a list of dicts: the number of elements in "
+            f"class_weight should match number of outputs, {n_outputs}, but is {len(settings)}."
+        )
+    return settings
+
+
+def _listed(weight_of: Mapping[Any, Any], classes: Classes) -> np.ndarray:
+    for label, weight in weight_of.items():
+        if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+            raise ValueError(
+                f"class_weight for {label!r} must be a finite number of at least 0, not {weight!r}."
+            )
+    labels = label_values(classes)
+    unlisted = [label for label in labels if label not in weight_of]
+    # A fold may lack a listed class, but a stray key beside an unlisted class is a misspelling.
+    if unlisted and len(labels) - len(unlisted) != len(weight_of):
+        strays = [key for key in weight_of if key not in labels]
+        raise ValueError(
+            f"The classes, {unlisted[:5]}, are not in class_weight, which lists {strays[:5]} instead."
+        )
+    return np.array([weight_of.get(label, 1.0) for label in labels], np.float64)
