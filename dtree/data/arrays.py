@@ -2,13 +2,14 @@
 
 import datetime as dt
 import numbers
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .cells import CellKind, Cells, blank_cells, unusable, zone_name
-from .distinct import encode_array, encode_objects
+from .distinct import encode_array, encode_objects, share_objects
 
 COMPLEX = "Complex data not supported."
 # By name, so that pandas need not be imported.
@@ -59,15 +60,22 @@ def dictionary_cells(levels: np.ndarray, indices: np.ndarray) -> Cells:
 
 
 def _object_cells(values: np.ndarray) -> Cells:
-    if not (len(values) and isinstance(values[0], str)):
-        cells = _typed_objects(values)
-        return cells.coded() if cells.kind == "text" else cells
-    # Hashing first leaves only the distinct values to be checked.
-    try:
-        distinct, indices = encode_objects(values)
-    except TypeError:  # a value is unhashable, and the full check names its type
-        return _typed_objects(values).coded()
-    return _typed_objects(distinct).select(indices)
+    indices = None
+    if shared := share_objects(values):
+        values, indices = shared
+    # Only text may be hashed before its types are checked: True, 1 and 1.0 hash alike.
+    if isinstance(next((value for value in values[:64] if not _is_gap(value)), None), str):
+        with suppress(TypeError):  # a value is unhashable, and the check below names its type
+            values, inner = encode_objects(values)
+            indices = inner if indices is None else inner.take(indices)
+    cells = _typed_objects(values)
+    if indices is not None:
+        return cells.select(indices)
+    return cells.coded() if cells.kind == "text" else cells
+
+
+def _is_gap(value: Any) -> bool:
+    return _kind_of(value.__class__) is None or value != value
 
 
 @lru_cache(maxsize=256)

@@ -68,7 +68,9 @@ def _levels(cells: Cells, present: np.ndarray | None) -> tuple[object, ...]:
     if present is not None and not cells.declared:
         cells = cells._replace(values=cells.values[_in_use(cells, present)])
     check_limit(len(cells.values), MAX_LEVELS, "levels")
-    if cells.kind == "number" and cells.values.dtype.kind in "fO" and may_merge(cells.values):
-        refuse_merges(cells.values[cells.values % 1 != 0])  # whole numbers stay exact
-    levels = dict.fromkeys(plain_values(cells))
+    values = plain_values(cells)
+    levels = dict.fromkeys(values)
+    if cells.kind == "number" and len(levels) < len(values):
+        # Whole numbers stay exact, so only the others can have merged.
+        refuse_merges(cells.values[[isinstance(value, float) for value in values]])
     return tuple(levels if cells.declared else sorted(levels))

@@ -70,6 +70,7 @@ def microseconds(values: np.ndarray) -> np.ndarray:
     if unit in ("Y", "M") and values.dtype.kind == "M":
         values, unit, step = values.astype("M8[D]"), "D", 1
     ticks = values.view(np.int64) if step == 1 else values.view(np.int64) * step
+    result: np.ndarray
     if unit in _MICROSECONDS_IN:
         result = ticks * _MICROSECONDS_IN[unit]
     elif per_microsecond := _IN_A_MICROSECOND.get(unit):

@@ -85,8 +85,9 @@ def _polars_cells(column: Any) -> Cells:
         levels = column.unique().drop_nulls().cast(pl.String)
         return text_cells(levels.to_list(), _polars_codes(column.cast(pl.Enum(levels))))
     if base is pl.Decimal or (dtype.is_integer() and base.__name__.endswith("128")):
-        # Text is parsed to the nearest float, which a direct cast can miss.
-        floats = column.cast(pl.String).cast(pl.Float64).to_numpy()
+        # A decimal's text is parsed to the nearest float, which a direct cast can miss.
+        exact = column.cast(pl.String) if base is pl.Decimal else column
+        floats = exact.cast(pl.Float64).to_numpy()
         if _fits_float64(floats, getattr(dtype, "scale", 0)):
             return array_cells(floats)
     elif dtype.is_integer() or base is pl.Boolean:
@@ -123,8 +124,6 @@ def _arrow_cells(column: Any) -> Cells:
         return blank_cells(len(column))
     if types.is_string(dtype) or types.is_large_string(dtype) or dtype == "string_view":
         if len(column) > _FEW_ROWS:
-            if dtype == "string_view":  # its encoder turns a null into an empty string
-                column = column.cast(pa.large_string())
             dictionary, indices = _arrow_dictionary(column.dictionary_encode())
             return text_cells(dictionary.to_pylist(), indices)
     elif types.is_integer(dtype) or types.is_boolean(dtype):

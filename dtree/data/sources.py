@@ -115,6 +115,8 @@ def _rows_array(rows: Sequence[Any], argument: str) -> np.ndarray:
                 f"{argument} has ragged rows: rows 0 and {index} differ in length "
                 f"({lengths[0] or 'no list'} and {lengths[index] or 'no list'})."
             )
+        if any(issubclass(cls, np.ndarray) and hasattr(cls, "mask") for cls in row_types):
+            return np.ma.stack(rows)
         if row_types == {np.ndarray} and len({row.dtype for row in rows}) == 1:
             return np.array(rows)
     if len(row_types) == 1 and issubclass(next(iter(row_types)), np.number | np.bool_):

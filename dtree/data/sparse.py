@@ -29,7 +29,7 @@ def canonical_csr(matrix: Any, refuse_merging: bool = False) -> Any:
     data = kernel_array(matrix.data) if matrix.dtype != np.longdouble else matrix.data
     # A new object forgets the caller's cached claim to be canonical, which may be stale.
     arrays = [
-        np.require(array, requirements="CA") for array in (data, matrix.indices, matrix.indptr)
+        np.require(array, None, ["C", "A"]) for array in (data, matrix.indices, matrix.indptr)
     ]
     csr = sparse.csr_array(tuple(arrays), shape=matrix.shape)
     if not csr.has_canonical_format:

@@ -11,7 +11,7 @@ from .floats import ordered_values
 from .levels import family, family_of, look_up, plain_values
 from .limits import MAX_CLASSES, MAX_ROWS, check_limit
 from .schema import Classes
-from .series import column_cells
+from .series import column_cells, library_of
 from .sources import open_source
 
 Result = TypeVar("Result")
@@ -151,6 +151,8 @@ def _classify(cells: Cells) -> tuple[Classes, np.ndarray]:
 
 def _is_numpy_text(y: Any) -> bool:
     """Return whether NumPy would give the text in `y` a string dtype."""
+    if library_of(y) == "polars":
+        return str(getattr(y, "dtype", "")) == "String"
     return isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.dtype.kind in "US")
 
 

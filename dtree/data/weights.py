@@ -102,6 +102,6 @@ def _listed(weight_of: Mapping[Any, Any], classes: Classes) -> np.ndarray:
     if unlisted and len(labels) - len(unlisted) != len(weight_of):
         strays = [key for key in weight_of if key not in labels]
         raise ValueError(
-            f"The classes, {unlisted[:5]}, are not in class_weight, which lists {strays[:5]} instead."
+            f"The classes, {unlisted[:5]}, are not in class_weight, which has {strays[:5]}."
         )
     return np.array([weight_of.get(label, 1.0) for label in labels], np.float64)
