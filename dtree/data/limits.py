@@ -1,7 +1,7 @@
 """The largest inputs that dtree takes."""
 
-MAX_ROWS = 2**31 - 1  # row ids are int32
-MAX_COLUMNS = 2**31 - 1  # so are column ids
+MAX_ROWS = 2**29 - 1  # a sorted list keeps a row's position and three flags in 32 bits
+MAX_COLUMNS = 2**28 - 1  # a compiled node keeps its column and four flags in 32 bits
 MAX_LEVELS = 2**24  # float32 holds every level index up to here
 MAX_CLASSES = 2**20  # every node stores a number for each class
 

@@ -1,0 +1,36 @@
+# Raw access to arrays, and scratch memory that raises MemoryError.
+
+cimport numpy as cnp
+from libc.stdlib cimport free, malloc
+
+
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define dtree_prefetch(address) __builtin_prefetch(address)
+    #else
+    #define dtree_prefetch(address) ((void) (address))
+    #endif
+    """
+    void prefetch "dtree_prefetch"(const void* address) noexcept nogil
+
+
+cdef struct Buffer:
+    void* data
+    size_t size
+
+
+cdef inline void* data_of(object array) noexcept:
+    return NULL if array is None else cnp.PyArray_DATA(<cnp.ndarray> array)
+
+
+cdef inline void* reserve(Buffer* buffer, size_t size) except NULL nogil:
+    """Return at least `size` bytes. Growing loses the contents."""
+    if size > buffer.size or buffer.data == NULL:
+        free(buffer.data)
+        buffer.size = size + size // 4 + 64
+        buffer.data = malloc(buffer.size)
+        if buffer.data == NULL:
+            with gil:
+                raise MemoryError(f"could not allocate {size} bytes of scratch memory")
+    return buffer.data

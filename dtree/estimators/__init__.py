@@ -1,0 +1,1 @@
+"""The public estimators: defaults, parameter checks and docs over one shared base."""

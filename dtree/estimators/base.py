@@ -1,0 +1,189 @@
+"""What all estimators share."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from dtree import routing
+from dtree.data import Classes, Schema, Table, read_features, read_training_features
+from dtree.estimators.protocol import not_fitted
+from dtree.growth.local import LocalRows, local_rows
+from dtree.growth.loop import Limiter, grow
+from dtree.growth.rules import Rule
+from dtree.growth.settings import Settings
+from dtree.parameters import SHARED, Allowed, Parameterised, check_parameters
+from dtree.sample import Sample
+from dtree.tree import Tree
+
+
+class TreeEstimator(Parameterised):
+    """A single decision tree. Subclasses say what the targets are and how it grows."""
+
+    _allowed: ClassVar[dict[str, tuple[Allowed, ...]]] = SHARED
+
+    max_depth: int | None
+    min_weight_fraction_leaf: float
+    random_state: Any
+    pruning: Any
+    categorical_features: Any
+    max_bins: int | None
+    n_jobs: int | None
+    verbose: bool
+
+    tree_: Tree
+    schema_: Schema
+    _classes: tuple[Classes, ...] | None
+
+    def _store(self, parameters: dict[str, Any]) -> None:
+        """Keep a constructor's arguments, given as its ``locals()``."""
+        for name, value in parameters.items():
+            if name not in ("self", "__class__"):
+                setattr(self, name, value)
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any
+    ) -> tuple[tuple[Classes, ...] | None, np.ndarray, np.ndarray | None]:
+        """Return the classes, the encoded targets and the weights of training rows."""
+        raise NotImplementedError
+
+    def _settings(self, sample: Sample) -> Settings:
+        raise NotImplementedError
+
+    def _rule(self, rows: LocalRows) -> Rule:
+        raise NotImplementedError
+
+    def _limiters(self) -> list[Limiter]:
+        return []
+
+    def _shared_settings(self, criterion: str, **own: Any) -> Settings:
+        return Settings(
+            criterion,
+            max_depth=self.max_depth,
+            min_weight_fraction=self.min_weight_fraction_leaf,
+            max_bins=self.max_bins,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+            **own,
+        )
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Sample:
+        classes, targets, weights = self._read_targets(y, sample_weight)
+        present = None if weights is None or weights.all() else weights > 0
+        schema, table = read_training_features(X, self.categorical_features, present)
+        if table.n_rows != len(targets):
+            raise ValueError(
+                f"Number of labels={len(targets)} does not match number of samples={table.n_rows}: "
+                "X and y have inconsistent numbers of samples."
+            )
+        return Sample(schema, table, None, targets, weights, classes).without_weightless()
+
+    def _grow(self, sample: Sample, limiters: Sequence[Limiter] = ()) -> Tree:
+        """Return the unpruned tree of a sample."""
+        with local_rows(sample, self._settings(sample)) as rows:
+            return grow(rows, self._rule(rows), [*self._limiters(), *limiters])
+
+    def _adopt(
+        self, tree: Tree, schema: Schema, classes: tuple[Classes, ...] | None, **extras: Any
+    ) -> None:
+        """Replace all fitted state in one step, so that an interruption leaves a whole model."""
+        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        self.__dict__ = kept | {"tree_": tree, "schema_": schema, "_classes": classes} | extras
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Grow the tree, and prune it if `pruning` says so.
+
+        Parameters
+        ----------
+        X : array, list of rows, data frame or sparse matrix of shape (n_rows, n_columns)
+            The features, with strings, dates and missing values as they are.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The labels or targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            Non-negative row weights. A row of weight 0 is absent.
+        check_input : bool, default=True
+            Accepted for scikit-learn's ensembles. Input is always checked.
+        X_val, y_val, sample_weight_val : optional
+            Validation rows, for the pruners that use them.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        check_parameters(self, self._allowed)
+        sample = self._read_training(X, y, sample_weight)
+        self._adopt(self._grow(sample), sample.schema, sample.classes)
+        return self
+
+    def _fitted_tree(self) -> Tree:
+        try:
+            return self.tree_
+        except AttributeError:
+            raise not_fitted(self) from None
+
+    def _read(self, X: Any) -> tuple[Tree, Table]:
+        return self._fitted_tree(), read_features(X, self.schema_, type(self).__name__)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "tree_" in vars(self)
+
+    def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Return the node that answers for each row.
+
+        That is a leaf, except in ID3 and C4.5: there it may be the node that blends the row's
+        missing value, or that has no branch for its level.
+
+        Parameters
+        ----------
+        X : array, list of rows, data frame or sparse matrix
+            The features.
+        check_input : bool, default=True
+            Accepted for scikit-learn's ensembles.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Indices into the arrays of `tree_`.
+        """
+        return routing.stops(*self._read(X), self.n_jobs)
+
+    def get_depth(self) -> int:
+        """Return the number of tests on the longest path."""
+        return self._fitted_tree().max_depth
+
+    def get_n_leaves(self) -> int:
+        """Return the number of leaves."""
+        return self._fitted_tree().n_leaves
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the total impurity decrease."""
+        return self._fitted_tree().compute_feature_importances()
+
+    @property
+    def n_features_in_(self) -> int:
+        """Number of columns seen in `fit`."""
+        return self.schema_.n_columns
+
+    @property
+    def n_outputs_(self) -> int:
+        """Number of outputs seen in `fit`."""
+        return self.tree_.n_outputs
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The column names seen in `fit`, if they were all strings."""
+        if self.schema_.names is None:
+            raise AttributeError("feature_names_in_ is set only by fitting on named columns.")
+        return np.array(self.schema_.names, object)

@@ -1,0 +1,138 @@
+"""What all classifiers share."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dtree import routing
+from dtree.data import Classes, encode_labels, read_labels, read_weights, weigh_classes
+from dtree.estimators.base import TreeEstimator
+from dtree.tree import Tree
+
+
+class TreeClassifier(TreeEstimator):
+    """A tree that predicts classes."""
+
+    # Class shares this close to the highest tie with it.
+    _tie_tolerance: ClassVar[float] = 1e-12
+
+    class_weight: Any
+    _classes: tuple[Classes, ...]
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any
+    ) -> tuple[tuple[Classes, ...], np.ndarray, np.ndarray | None]:
+        classes, codes = read_labels(y)
+        weights = read_weights(sample_weight, len(codes))
+        return classes, codes, weigh_classes(self.class_weight, classes, codes, weights)
+
+    @property
+    def classes_(self) -> Any:
+        """The sorted labels; a list of arrays if there are several outputs."""
+        labels = [classes.labels for classes in self._classes]
+        return labels[0] if len(labels) == 1 else labels
+
+    @property
+    def n_classes_(self) -> Any:
+        """The number of classes; an array if there are several outputs."""
+        counts = self.tree_.n_classes
+        return counts[0] if len(counts) == 1 else counts
+
+    def _winners(self, shares: np.ndarray) -> np.ndarray:
+        """Return the class codes, by output, for shares of shape (n, n_outputs, max_n_classes)."""
+        winners = np.empty(shares.shape[:2], np.intp)
+        for output, classes in enumerate(self._classes):
+            winners[:, output] = routing.winning_class(
+                shares[:, output], classes.tie_order, self._tie_tolerance
+            )
+        return winners
+
+    def _labels(self, codes: np.ndarray) -> np.ndarray:
+        labels = [classes.labels[codes[:, output]] for output, classes in enumerate(self._classes)]
+        if len(labels) == 1:
+            return labels[0]
+        is_mixed = len({column.dtype.kind for column in labels}) > 1
+        return np.stack(labels, axis=1, dtype=object if is_mixed else None)
+
+    def _node_answers(self, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+        """Return each node's class codes and labels, which are worked out once per tree."""
+        if "answers" not in tree.cache:
+            codes = self._winners(tree.value)
+            tree.cache["answers"] = codes, self._labels(codes)
+        return tree.cache["answers"]
+
+    def _predict(self, X: Any, as_labels: bool) -> np.ndarray:
+        tree, table = self._read(X)
+        nodes = routing.stops(tree, table, self.n_jobs)
+        answers = self._node_answers(tree)[as_labels].take(nodes, axis=0)
+        if tree.router.blends:
+            rows, shares = routing.blended_values(tree, table, nodes, self.n_jobs)
+            codes = self._winners(shares)
+            answers[rows] = self._labels(codes) if as_labels else codes
+        return answers
+
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Return each row's most likely class.
+
+        Parameters
+        ----------
+        X : array, list of rows, data frame or sparse matrix
+            The features.
+        check_input : bool, default=True
+            Accepted for scikit-learn's ensembles.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            Labels. Of tied classes the first wins: in declared order if `y` was categorical, else
+            in the order of `classes_`.
+        """
+        return self._predict(X, True)
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+        """Return the class shares of each row's leaf.
+
+        Parameters
+        ----------
+        X : array, list of rows, data frame or sparse matrix
+            The features.
+        check_input : bool, default=True
+            Accepted for scikit-learn's ensembles.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes), or a list with one for each output
+            Probabilities, in the order of `classes_`.
+        """
+        tree, table = self._read(X)
+        shares = routing.predict_values(tree, table, self.n_jobs)
+        if tree.n_outputs == 1:
+            return shares[:, 0]
+        return [shares[:, output, :count] for output, count in enumerate(tree.n_classes)]
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the natural logarithm of `predict_proba`, which is -inf for a share of 0."""
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return [np.log(part) for part in shares] if type(shares) is list else np.log(shares)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the weighted share of rows whose labels are all predicted right.
+
+        Parameters
+        ----------
+        X : array, list of rows, data frame or sparse matrix
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The true labels.
+        sample_weight : array-like of shape (n_rows,), optional
+            Row weights.
+
+        Returns
+        -------
+        float
+            The accuracy.
+        """
+        codes = self._predict(X, False)
+        is_right = (codes == encode_labels(y, self._classes, len(codes))).all(axis=1)
+        return float(np.average(is_right, weights=read_weights(sample_weight, len(codes))))

@@ -1,0 +1,67 @@
+"""What all regressors share."""
+
+from typing import Any
+
+import numpy as np
+
+from dtree import routing
+from dtree.data import read_targets, read_weights
+from dtree.estimators.base import TreeEstimator
+
+
+class TreeRegressor(TreeEstimator):
+    """A tree that predicts numbers."""
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any
+    ) -> tuple[None, np.ndarray, np.ndarray | None]:
+        targets = read_targets(y)
+        return None, targets, read_weights(sample_weight, len(targets))
+
+    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+        """Return the value of each row's leaf.
+
+        Parameters
+        ----------
+        X : array, list of rows, data frame or sparse matrix
+            The features.
+        check_input : bool, default=True
+            Accepted for scikit-learn's ensembles.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            The predicted targets.
+        """
+        tree, table = self._read(X)
+        values = routing.predict_values(tree, table, self.n_jobs)
+        return values[:, 0, 0] if tree.n_outputs == 1 else values[:, :, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the coefficient of determination, averaged over the outputs.
+
+        Parameters
+        ----------
+        X : array, list of rows, data frame or sparse matrix
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The true targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            Row weights.
+
+        Returns
+        -------
+        float
+            R squared. For a constant target it is 1 if the predictions are exact, else 0.
+        """
+        predicted = self.predict(X).reshape(-1, self.n_outputs_)
+        targets = read_targets(y, len(predicted))
+        if targets.shape != predicted.shape:
+            raise ValueError(f"y has {targets.shape[1]} outputs; the model has {self.n_outputs_}.")
+        weights = read_weights(sample_weight, len(targets))
+        error = np.average((targets - predicted) ** 2, axis=0, weights=weights)
+        shifted = targets - targets[0]  # a constant target then has no variance at all
+        mean = np.average(shifted, axis=0, weights=weights)
+        variance = np.average((shifted - mean) ** 2, axis=0, weights=weights)
+        unexplained = np.divide(error, variance, out=np.sign(error), where=variance > 0)
+        return float(np.mean(1 - unexplained))

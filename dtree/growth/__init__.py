@@ -1,0 +1,1 @@
+"""The one growth loop, and the rules by which the learners differ."""

@@ -1,0 +1,102 @@
+"""The records of growth, put together as a tree."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dtree._core.batch import SPLIT
+from dtree.growth.frontier import Step
+from dtree.growth.local import LocalRows
+from dtree.tree import LEAF_TEST, RAGGED_ARRAYS, Tree, in_level_order, offsets_of, ranges
+
+
+def _joined(records: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
+    # NumPy would compare every field of every piece's dtype first.
+    pieces = [piece.view(np.uint8) for piece in records]
+    return np.concatenate(pieces).view(dtype) if pieces else np.empty(0, dtype)
+
+
+def node_values(nodes: np.ndarray, n_classes: list[int], has_classes: bool) -> np.ndarray:
+    """Return class shares or targets, of shape (n_nodes, n_outputs, max_n_classes)."""
+    stats, n_outputs = nodes["stats"], len(n_classes)
+    if has_classes:
+        return stats.reshape(len(nodes), n_outputs, -1) / nodes["weight"][:, None, None]
+    return stats[:, :n_outputs, None].copy()
+
+
+class Assembly:
+    """Collects the steps of one fit. Nodes are numbered in the order that they were made."""
+
+    def __init__(self, rows: LocalRows, thresholds: Callable[[np.ndarray], np.ndarray]) -> None:
+        self.rows, self._thresholds = rows, thresholds
+        self.n_nodes = 1
+        self._nodes = [rows.root]
+        self._splits: list[np.ndarray] = []
+        self._split_nodes: list[np.ndarray] = []
+        self._ragged: dict[str, list[tuple[np.ndarray, ...]]] = {"n_levels": [], "n_terms": []}
+        self._depths: list[int] = []
+
+    def add(self, nodes: np.ndarray, depth: int, step: Step) -> None:
+        """Record a step, and number its children."""
+        splits = step.splits
+        step.children["id"] = np.arange(self.n_nodes, self.n_nodes + len(step.children))
+        self.n_nodes += len(step.children)
+        self._nodes.append(step.children)
+        self._splits.append(splits)
+        self._split_nodes.append(nodes["id"].copy())
+        self._depths.append(depth)
+        if step.levels is not None:
+            self._ragged["n_levels"].append(step.levels)
+        if step.terms is not None:
+            used = ranges(splits["term_start"], splits["n_terms"] * (splits["n_children"] > 0))
+            self._ragged["n_terms"].append(tuple(array[used] for array in step.terms))
+
+    def tree(self) -> tuple[Tree, np.ndarray | None]:
+        """Return the tree so far and, unless they are the same, each node's number in growth."""
+        rows = self.rows
+        nodes, splits = _joined(self._nodes, rows.root.dtype), _joined(self._splits, SPLIT)
+        ids = np.concatenate(self._split_nodes) if self._splits else np.empty(0, np.intp)
+        made = splits["n_children"].nonzero()[0]
+        if len(made) < len(splits):
+            splits, ids = splits.take(made), ids[made]
+        arrays = self._describe(nodes)
+        for name, blank in LEAF_TEST.items():
+            is_threshold = name == "threshold"
+            arrays[name] = np.full(len(nodes), blank, np.float64 if is_threshold else np.intp)
+            arrays[name][ids] = self._thresholds(splits) if is_threshold else splits[name]
+        is_level_order = len(set(self._depths)) == len(self._depths)
+        for counter, dtypes in RAGGED_ARRAYS.items():
+            pieces = self._ragged[counter]
+            for index, (name, dtype) in enumerate(dtypes.items()):
+                lists = [piece[index] for piece in pieces]
+                arrays[name] = np.concatenate(lists) if lists else np.empty(0, dtype)
+            if pieces and not is_level_order:  # from the order of the splits to that of the nodes
+                by_node, counts = np.argsort(ids), splits[counter]
+                items = ranges(offsets_of(counts)[by_node], counts[by_node])
+                arrays |= {name: arrays[name][items] for name in dtypes}
+        order = None
+        if not is_level_order:
+            first_child = np.zeros(len(nodes), np.intp)
+            first_child[ids] = offsets_of(splits["n_children"])[:-1] + 1
+            arrays, order = in_level_order(arrays, first_child)
+        return Tree(arrays, rows.task.n_columns, np.array(rows.n_classes, np.intp)), order
+
+    def _describe(self, nodes: np.ndarray) -> dict[str, np.ndarray]:
+        rows = self.rows
+        value = node_values(nodes, rows.n_classes, rows.task.has_classes)
+        if rows.settings.monotonic is not None:
+            value[:, 0, -1] = value[:, 0, -1].clip(nodes["lower"], nodes["upper"])
+            if value.shape[2] == 2:
+                value[:, 0, 0] = 1 - value[:, 0, 1]
+        impurity = nodes["impurity"].copy()
+        if rows.target_unit != 1:
+            value *= rows.target_unit
+            with np.errstate(over="ignore"):
+                for _ in range(2 if rows.settings.criterion == "squared_error" else 1):
+                    impurity = np.minimum(impurity * rows.target_unit, np.finfo(np.float64).max)
+        return {
+            "value": value,
+            "impurity": impurity,
+            "n_node_samples": nodes["count"].copy(),
+            "weighted_n_node_samples": nodes["weight"] * rows.weight_unit,
+        }

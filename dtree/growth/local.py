@@ -1,0 +1,173 @@
+"""Training rows in this process's memory, made ready for the kernels."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from dtree._core.batch import Batch, Task
+from dtree._core.children import describe_whole
+from dtree._core.matrix import Matrix
+from dtree.growth.bins import Bins, exact_bins
+from dtree.growth.frontier import Frontier, Kernels
+from dtree.growth.lists import by_column, sort_cells, sort_columns
+from dtree.growth.settings import Settings
+from dtree.sample import Sample, case_weight
+from dtree.threads import Workers
+
+# A column goes to the histogram kernel if it has this few values, and so many rows that finding
+# that out pays. Tests move these to force either kernel.
+MAX_VALUES_FOR_HISTOGRAM = 16
+MIN_ROWS_FOR_HISTOGRAM = 2000
+# When a node draws less than one in this many columns, keeping them all sorted costs too much.
+MAX_COLUMNS_PER_DRAW = 8
+
+_SAFE_EXPONENT = 40
+_LEAST_WEIGHT = 1e-200
+
+
+def _unit_of(values: np.ndarray) -> float:
+    """Return 1, or a power of two to divide by if products of the values might not fit a float."""
+    exponent = math.frexp(max(-values.min(), values.max()))[1]
+    return math.ldexp(1.0, exponent - 1) if abs(exponent) > _SAFE_EXPONENT else 1.0
+
+
+class LocalRows:
+    """A sample, sorted and binned as the settings need.
+
+    Attributes
+    ----------
+    root : ndarray
+        The record of the root node.
+    weight_unit, target_unit : float
+        What the kernels' weights and targets must be multiplied by.
+    case_weight : float
+        The weight of one case, in the kernels' unit.
+    """
+
+    def __init__(self, sample: Sample, settings: Settings, workers: Workers) -> None:
+        self.sample, self.settings, self.workers = sample, settings, workers
+        self.n_classes, self.n_levels = sample.n_classes, sample.schema.n_levels
+        self.bins: Bins | None = None
+        self._sorted_values: dict[int, np.ndarray] = {}
+        weights, targets = sample.weights, None if sample.classes else sample.y
+        self.weight_unit = 1.0 if weights is None else _unit_of(weights)
+        self.target_unit = 1.0 if targets is None else _unit_of(targets)
+        if weights is not None and (self.weight_unit != 1 or weights.min() < _LEAST_WEIGHT):
+            weights = np.maximum(weights / self.weight_unit, _LEAST_WEIGHT)
+        if targets is not None and self.target_unit != 1:
+            targets = targets / self.target_unit
+        total_weight = sample.n_rows if weights is None else float(weights.sum())
+        self.case_weight = (
+            case_weight(total_weight * self.weight_unit, sample.n_rows) / self.weight_unit
+        )
+        self.matrix = Matrix(sample.table.values)
+        self.task = Task(
+            self.matrix,
+            self.n_levels,
+            settings.criterion,
+            sample.y.shape[1],
+            max(self.n_classes) if sample.classes else 0,
+            blends=settings.blends,
+            min_count=settings.min_count_leaf,
+            min_weight=settings.min_weight_fraction * total_weight,
+            max_features=settings.max_features,
+            random_cuts=settings.random_cuts,
+            monotonic=settings.monotonic,
+            min_cases=settings.min_cases,
+            case_weight=self.case_weight,
+            n_declared_classes=self._count_declared_classes() if settings.min_cases else 0,
+        )
+        self._batch, self.root = self._start(targets, weights)
+
+    def _count_declared_classes(self) -> int:
+        assert self.sample.classes is not None
+        present = np.count_nonzero(np.bincount(self.sample.y[:, 0]))
+        return self.sample.classes[0].n_declared or int(present)
+
+    def _start(
+        self, targets: np.ndarray | None, weights: np.ndarray | None
+    ) -> tuple[Batch, np.ndarray]:
+        sample, task = self.sample, self.task
+        rows = np.arange(sample.n_rows, dtype=np.int32) if sample.rows is None else sample.rows
+        labels = None
+        if targets is None:
+            labels = sample.y
+            if task.n_outputs > 1:
+                labels = labels + np.arange(0, task.n_stats, task.n_classes, dtype=np.int32)
+        batch = Batch(rows, labels, targets, weights)
+        root = describe_whole(task, batch, self.settings.seed)
+        if labels is not None and not (present := root["stats"][0] > 0).all():
+            numbers = np.cumsum(present, dtype=np.int32) - 1
+            batch = Batch(rows, numbers[labels], None, weights)
+        if self.settings.criterion == "absolute_error":  # a median needs the targets in order
+            self._sort(batch)
+            root = describe_whole(task, batch, self.settings.seed)
+        return batch, root
+
+    def first_frontier(self) -> Frontier:
+        """Return the root, ready to be split. This hands the rows over, so call it once."""
+        batch = self._batch
+        del self._batch
+        if self.settings.criterion != "absolute_error":
+            self._sort(batch)
+        if batch.cell_array is not None:
+            self.root["cell_count"] = len(batch.cell_array)
+        return Frontier(Kernels(self.task, self.workers), batch, self.root, 0)
+
+    def _sort(self, batch: Batch) -> None:
+        """Give each ordered column to the kernel that suits it."""
+        task, settings, workers = self.task, self.settings, self.workers
+        columns = (self.n_levels == 0).nonzero()[0]
+        sparse = cells = None
+        if self.matrix.is_sparse:
+            sparse = by_column(self.sample.table.values, self.sample.rows)
+            cells, columns = np.empty(sparse.nnz, np.uint64), columns[:0]
+        elif settings.random_cuts:
+            columns = columns[:0]
+        else:
+            columns = self._bin(columns)
+            if 0 < task.max_features * MAX_COLUMNS_PER_DRAW < task.n_columns:
+                columns = columns[:0]
+        n_target_lists = task.n_outputs if settings.criterion == "absolute_error" else 0
+        n_lists = len(columns) + n_target_lists
+        batch.use_lists(np.empty((n_lists, batch.size), np.uint32) if n_lists else None, cells)
+        if len(columns):
+            task.use_lists(columns)
+            sort_columns(task, batch, self.matrix, columns, 0, workers)
+        if n_target_lists:
+            targets, outputs = Matrix(batch.target_array), np.arange(n_target_lists)
+            sort_columns(task, batch, targets, outputs, len(columns), workers)
+        if sparse is not None:
+            sort_cells(task, batch, sparse, workers)
+
+    def _bin(self, columns: np.ndarray) -> np.ndarray:
+        """Encode the columns that go to the histogram kernel; return the others."""
+        if (
+            self.sample.n_rows < MIN_ROWS_FOR_HISTOGRAM
+            or self.settings.criterion == "absolute_error"
+            or not len(columns)
+        ):
+            return columns
+        bins = exact_bins(self.matrix, columns, MAX_VALUES_FOR_HISTOGRAM, self.workers)
+        if not len(bins.columns):
+            return columns
+        codes = bins.encode(self.matrix, self.workers)
+        self.task.use_codes(bins.columns, codes, bins.starts, bins.lows, bins.highs)
+        self.bins = bins
+        return np.setdiff1d(columns, bins.columns, assume_unique=True)
+
+    def sorted_values(self, column: int) -> np.ndarray:
+        """Return a column's training values in order, missing ones last."""
+        if column not in self._sorted_values:
+            values, rows = self.sample.table.column(column), self.sample.rows
+            self._sorted_values[column] = np.sort(values if rows is None else values[rows])
+        return self._sorted_values[column]
+
+
+@contextmanager
+def local_rows(sample: Sample, settings: Settings) -> Iterator[LocalRows]:
+    """Prepare a sample, with threads that last as long as the ``with`` block."""
+    with Workers(settings.n_jobs) as workers:
+        yield LocalRows(sample, settings, workers)

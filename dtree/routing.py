@@ -1,0 +1,84 @@
+"""Rows through a finished tree."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from dtree._core.matrix import Matrix
+from dtree.data import Table
+from dtree.threads import Workers
+from dtree.tree import Tree
+
+_ROWS_FOR_THREADS = 4096
+_WORK_PER_ROW = 12
+_ENDS_PER_CHUNK = 1 << 16
+
+
+def stops(tree: Tree, table: Table, n_jobs: int | None = None) -> np.ndarray:
+    """Return the last node that each row reaches whole.
+
+    That is a leaf, a node that has no branch for the row's level, or a node that blends the row.
+    """
+    n_rows = table.n_rows
+    nodes = np.empty(n_rows, np.intp)
+    if n_rows < _ROWS_FOR_THREADS:
+        tree.router.descend(Matrix(table.values), nodes, 0, n_rows)
+        return nodes
+    with Workers(n_jobs) as workers:
+        descend = partial(tree.router.descend, Matrix(table.values), nodes)
+        workers.run_spans(descend, n_rows, n_rows * _WORK_PER_ROW)
+    return nodes
+
+
+def ends(
+    tree: Tree, table: Table, rows: np.ndarray | None = None, starts: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield ``(row, node, share)`` arrays for every place where a row, or a part of it, ends.
+
+    A row's shares sum to 1 and come in one chunk. Chunks are bounded, however many paths blended
+    rows take. `rows` (default: all) set out from the nodes `starts` (default: the root).
+    """
+    rows = np.arange(table.n_rows) if rows is None else rows
+    starts = np.zeros(len(rows), np.intp) if starts is None else starts
+    matrix = Matrix(table.values)
+    done = 0
+    while done < len(rows):
+        n_sent, *chunk = tree.router.spread(matrix, rows[done:], starts[done:], _ENDS_PER_CHUNK)
+        done += n_sent
+        yield chunk[0], chunk[1], chunk[2]
+
+
+def blended_values(
+    tree: Tree, table: Table, nodes: np.ndarray, n_jobs: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows whose stop in `nodes` is no leaf, and their share-weighted `tree.value`."""
+    rows = np.flatnonzero(tree.n_children.take(nodes))
+    values = np.zeros((len(rows), *tree.value.shape[1:]))
+    if len(rows):
+        matrix, starts = Matrix(table.values), nodes[rows]
+        by_node, by_row = tree.value.reshape(tree.node_count, -1), values.reshape(len(rows), -1)
+
+        def blend(start: int, stop: int) -> None:
+            span = slice(start, stop)
+            tree.router.blend(matrix, rows[span], starts[span], by_node, by_row[span])
+
+        with Workers(n_jobs) as workers:
+            workers.run_spans(blend, len(rows), len(rows) * _WORK_PER_ROW * 8)
+    return rows, values
+
+
+def predict_values(tree: Tree, table: Table, n_jobs: int | None = None) -> np.ndarray:
+    """Return each row's class shares or target, of shape (n_rows, n_outputs, max_n_classes)."""
+    nodes = stops(tree, table, n_jobs)
+    values = tree.value.take(nodes, axis=0)
+    if tree.router.blends:
+        rows, blended = blended_values(tree, table, nodes, n_jobs)
+        values[rows] = blended
+    return values
+
+
+def winning_class(shares: np.ndarray, tie_order: np.ndarray, tolerance: float) -> np.ndarray:
+    """Return, per row of `shares`, the first class in `tie_order` within `tolerance` of the top."""
+    ordered = shares[:, tie_order]
+    return tie_order[np.argmax(ordered >= ordered.max(axis=1, keepdims=True) - tolerance, axis=1)]
