@@ -17,6 +17,8 @@ NODE_ARRAYS = {
     "n_children": np.intp,
     "feature": np.intp,
     "threshold": np.float64,
+    "cut_low": np.float64,
+    "cut_high": np.float64,
     "missing_branch": np.intp,
     "n_levels": np.intp,
     "n_terms": np.intp,
@@ -35,6 +37,8 @@ LEAF_TEST = {
     "n_children": 0,
     "feature": LEAF,
     "threshold": LEAF,
+    "cut_low": LEAF,
+    "cut_high": LEAF,
     "missing_branch": 1,
     "n_levels": 0,
     "n_terms": 0,
@@ -85,6 +89,9 @@ class Tree:
     n_children, feature, threshold : ndarray of shape (node_count,)
         The test. A leaf has no children, and -2 for the other two. A categorical test has a NaN
         threshold.
+    cut_low, cut_high : ndarray of shape (node_count,)
+        The node's training values on either side of a finite threshold, which tell exports how
+        many digits to print. They mean nothing at other nodes, and prediction never reads them.
     missing_branch : ndarray of shape (node_count,)
         The branch for a missing value, or -1 to blend all branches by their `share`.
     n_levels, level_codes, level_branches : ndarray
@@ -100,6 +107,8 @@ class Tree:
     n_children: np.ndarray
     feature: np.ndarray
     threshold: np.ndarray
+    cut_low: np.ndarray
+    cut_high: np.ndarray
     missing_branch: np.ndarray
     n_levels: np.ndarray
     n_terms: np.ndarray

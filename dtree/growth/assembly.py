@@ -7,7 +7,15 @@ import numpy as np
 from dtree._core.batch import SPLIT
 from dtree.growth.frontier import Step
 from dtree.growth.local import LocalRows
-from dtree.tree import LEAF_TEST, RAGGED_ARRAYS, Tree, in_level_order, offsets_of, ranges
+from dtree.tree import (
+    LEAF_TEST,
+    NODE_ARRAYS,
+    RAGGED_ARRAYS,
+    Tree,
+    in_level_order,
+    offsets_of,
+    ranges,
+)
 
 
 def _joined(records: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
@@ -60,10 +68,14 @@ class Assembly:
         if len(made) < len(splits):
             splits, ids = splits.take(made), ids[made]
         arrays = self._describe(nodes)
+        cuts = {
+            "threshold": self._thresholds(splits),
+            "cut_low": splits["low"],
+            "cut_high": splits["high"],
+        }
         for name, blank in LEAF_TEST.items():
-            is_threshold = name == "threshold"
-            arrays[name] = np.full(len(nodes), blank, np.float64 if is_threshold else np.intp)
-            arrays[name][ids] = self._thresholds(splits) if is_threshold else splits[name]
+            arrays[name] = np.full(len(nodes), blank, NODE_ARRAYS[name])
+            arrays[name][ids] = cuts[name] if name in cuts else splits[name]
         is_level_order = len(set(self._depths)) == len(self._depths)
         for counter, dtypes in RAGGED_ARRAYS.items():
             pieces = self._ragged[counter]
