@@ -1,0 +1,9 @@
+"""Benchmarks: ``python -m bench --help``.
+
+A suite is a file in ``bench/suites/`` whose ``jobs()`` yields `Job` objects and does no work
+itself. Its docstring's first line heads its table. See ``suites/headline.py``.
+"""
+
+from bench.job import Contender, Job, options, scaled
+
+__all__ = ["Contender", "Job", "options", "scaled"]
