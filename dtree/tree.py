@@ -209,6 +209,32 @@ class Tree:
         """The compiled form that sends rows down. It checks and copies what it reads."""
         return Router(self)
 
+    # As on scikit-learn's tree. The modules that they use build on this one, so come in late.
+
+    def _table(self, X: Any) -> Any:
+        from dtree.data import Schema, read_features
+
+        return read_features(X, Schema(self.n_features), "Tree")
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Return the node that answers for each row of numbers, with categories as level codes."""
+        from dtree.routing import stops
+
+        return stops(self, self._table(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return `value` for each row of numbers, less the axis of outputs for a single one."""
+        from dtree.routing import predict_values
+
+        values = predict_values(self, self._table(X))
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def decision_path(self, X: Any) -> Any:
+        """Return a CSR matrix that marks the nodes that each row of numbers passes through."""
+        from dtree.paths import decision_path
+
+        return decision_path(self, self._table(X))
+
     def compute_node_depths(self) -> np.ndarray:
         """Return each node's depth, counting the root as 1 like scikit-learn."""
         sizes = [nodes.stop - nodes.start for nodes in self.depth_slices]

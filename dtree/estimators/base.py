@@ -7,17 +7,18 @@ import numpy as np
 
 from dtree import routing
 from dtree.data import Classes, Schema, Table, read_features, read_training_features
-from dtree.estimators.protocol import not_fitted
+from dtree.estimators.protocol import ScikitLearnProtocol, not_fitted
 from dtree.growth.local import LocalRows, local_rows
 from dtree.growth.loop import Limiter, grow
 from dtree.growth.rules import Rule
 from dtree.growth.settings import Settings
 from dtree.parameters import SHARED, Allowed, Parameterised, check_parameters
+from dtree.paths import decision_path
 from dtree.sample import Sample
 from dtree.tree import Tree
 
 
-class TreeEstimator(Parameterised):
+class TreeEstimator(Parameterised, ScikitLearnProtocol):
     """A single decision tree. Subclasses say what the targets are and how it grows."""
 
     _allowed: ClassVar[dict[str, tuple[Allowed, ...]]] = SHARED
@@ -158,6 +159,23 @@ class TreeEstimator(Parameterised):
         """
         return routing.stops(*self._read(X), self.n_jobs)
 
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """Return the nodes that each row passes through. This needs SciPy.
+
+        Parameters
+        ----------
+        X : array, list of rows, data frame or sparse matrix
+            The features.
+        check_input : bool, default=True
+            Accepted for scikit-learn's ensembles.
+
+        Returns
+        -------
+        sparse matrix of shape (n_rows, n_nodes)
+            In CSR format: 1 where the row, or in ID3 and C4.5 a part of it, reaches the node.
+        """
+        return decision_path(*self._read(X), self.n_jobs)
+
     def get_depth(self) -> int:
         """Return the number of tests on the longest path."""
         return self._fitted_tree().max_depth
@@ -180,6 +198,12 @@ class TreeEstimator(Parameterised):
     def n_outputs_(self) -> int:
         """Number of outputs seen in `fit`."""
         return self.tree_.n_outputs
+
+    @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """The mask of categorical columns; None if there are none."""
+        mask = self.schema_.n_levels > 0
+        return mask if mask.any() else None
 
     @property
     def feature_names_in_(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from dtree.tree import Tree
 class TreeClassifier(TreeEstimator):
     """A tree that predicts classes."""
 
+    _estimator_type = "classifier"
     # Class shares this close to the highest tie with it.
     _tie_tolerance: ClassVar[float] = 1e-12
 

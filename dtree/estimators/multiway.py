@@ -13,6 +13,8 @@ from dtree.sample import Sample
 
 
 class _Multiway(TreeClassifier):
+    _takes_several_outputs = False
+
     min_gain: float
 
     def _multiway_settings(self, sample: Sample, criterion: str, **own: Any) -> Settings:

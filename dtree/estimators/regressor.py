@@ -12,6 +12,8 @@ from dtree.estimators.base import TreeEstimator
 class TreeRegressor(TreeEstimator):
     """A tree that predicts numbers."""
 
+    _estimator_type = "regressor"
+
     def _read_targets(
         self, y: Any, sample_weight: Any
     ) -> tuple[None, np.ndarray, np.ndarray | None]:
