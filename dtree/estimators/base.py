@@ -7,7 +7,7 @@ import numpy as np
 
 from dtree import routing
 from dtree.data import Classes, Schema, Table, read_features, read_training_features
-from dtree.estimators.protocol import ScikitLearnProtocol, not_fitted
+from dtree.estimators.protocol import ScikitLearnProtocol, not_fitted, warn_of_column_vector
 from dtree.growth.local import LocalRows, local_rows
 from dtree.growth.loop import Limiter, grow
 from dtree.growth.rules import Rule
@@ -70,6 +70,14 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Sample:
         classes, targets, weights = self._read_targets(y, sample_weight)
+        if not self._takes_several_outputs:
+            if targets.shape[1] > 1:
+                raise ValueError(
+                    f"y has {targets.shape[1]} outputs, but {type(self).__name__} takes one. "
+                    f"DecisionTree{self._estimator_type.title()} takes several."
+                )
+            if getattr(y, "ndim", 1) == 2:
+                warn_of_column_vector()
         present = None if weights is None or weights.all() else weights > 0
         schema, table = read_training_features(X, self.categorical_features, present)
         if table.n_rows != len(targets):

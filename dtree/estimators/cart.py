@@ -66,7 +66,7 @@ class _Cart(TreeEstimator):
         max_features = min(self._count_features(n_columns), n_columns)
         is_random = self.splitter == "random" or max_features < n_columns
         return self._shared_settings(
-            self.criterion,
+            "squared_error" if self.criterion == "friedman_mse" else self.criterion,
             min_count_split=count_rows(self.min_samples_split, sample.n_rows),
             min_count_leaf=count_rows(self.min_samples_leaf, sample.n_rows),
             max_features=max_features,
@@ -188,6 +188,7 @@ class DecisionTreeRegressor(_Cart, TreeRegressor):
     ----------
     criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
         The loss to lower. Leaves predict the median under "absolute_error", else the mean.
+        "friedman_mse" is an older name for "squared_error".
     %(max_depth)s
     %(cart)s
     %(min_weight_fraction_leaf)s
@@ -207,7 +208,7 @@ class DecisionTreeRegressor(_Cart, TreeRegressor):
     """
 
     _allowed: ClassVar = _ALLOWED | {
-        "criterion": (one_of("squared_error", "absolute_error", "poisson"),)
+        "criterion": (one_of("squared_error", "friedman_mse", "absolute_error", "poisson"),)
     }
 
     def __init__(

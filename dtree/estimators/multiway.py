@@ -17,14 +17,6 @@ class _Multiway(TreeClassifier):
 
     min_gain: float
 
-    def _multiway_settings(self, sample: Sample, criterion: str, **own: Any) -> Settings:
-        if len(sample.n_classes) > 1:
-            raise ValueError(
-                f"y has {len(sample.n_classes)} outputs, but {type(self).__name__} takes one. "
-                "DecisionTreeClassifier takes several."
-            )
-        return self._shared_settings(criterion, blends=True, **own)
-
 
 @with_shared_sections
 class ID3Classifier(_Multiway):
@@ -81,7 +73,7 @@ class ID3Classifier(_Multiway):
         self._store(locals())
 
     def _settings(self, sample: Sample) -> Settings:
-        return self._multiway_settings(sample, "gini" if self.criterion == "gini" else "entropy")
+        return self._shared_settings("gini" if self.criterion == "gini" else "entropy", blends=True)
 
     def _rule(self, rows: LocalRows) -> Id3Rule:
         return Id3Rule(rows, self.criterion == "gain_ratio", self.min_gain)
@@ -145,7 +137,7 @@ class C45Classifier(_Multiway):
         self._store(locals())
 
     def _settings(self, sample: Sample) -> Settings:
-        return self._multiway_settings(sample, "entropy", min_cases=self.min_weight_leaf)
+        return self._shared_settings("entropy", blends=True, min_cases=self.min_weight_leaf)
 
     def _rule(self, rows: LocalRows) -> C45Rule:
         return C45Rule(rows, self.min_gain)

@@ -1,6 +1,8 @@
 """What scikit-learn expects of an estimator, importing it only when it asks."""
 
 import inspect
+import sys
+import warnings
 from typing import Any, ClassVar, Self
 
 _NOT_METADATA = ("X", "y", "check_input")
@@ -16,6 +18,14 @@ def not_fitted(estimator: object) -> Exception:
         f"This {type(estimator).__name__} instance is not fitted yet. "
         "Call 'fit' with appropriate arguments before using this estimator."
     )
+
+
+def warn_of_column_vector() -> None:
+    """Warn, as scikit-learn's one-output estimators do, of a y of shape (n_rows, 1)."""
+    # Whoever filters on its warning class has imported it.
+    category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", UserWarning)
+    message = "A column-vector y was passed when a 1d array was expected. It is read as one."
+    warnings.warn(message, category, stacklevel=4)
 
 
 class ScikitLearnProtocol:
