@@ -62,6 +62,8 @@ class _Cart(TreeEstimator):
     def _settings(self, sample: Sample) -> Settings:
         if self.criterion == "poisson":
             _check_counts(sample.y)
+        if self.splitter == "random" and self.max_bins is not None:
+            raise ValueError('splitter="random" searches no thresholds, so it takes no max_bins.')
         n_columns = sample.schema.n_columns
         max_features = min(self._count_features(n_columns), n_columns)
         is_random = self.splitter == "random" or max_features < n_columns

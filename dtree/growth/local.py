@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from dtree._core.batch import Batch, Task
 from dtree._core.children import describe_whole
 from dtree._core.matrix import Matrix
-from dtree.growth.bins import Bins, exact_bins
+from dtree.growth.bins import Bins, exact_bins, quantile_bins
 from dtree.growth.frontier import Frontier, Kernels
 from dtree.growth.lists import by_column, sort_cells, sort_columns
 from dtree.growth.settings import Settings
@@ -23,6 +24,7 @@ MIN_ROWS_FOR_HISTOGRAM = 2000
 # When a node draws less than one in this many columns, keeping them all sorted costs too much.
 MAX_COLUMNS_PER_DRAW = 8
 
+_MOST_SPARSE_CODES = 1 << 28
 _SAFE_EXPONENT = 40
 _LEAST_WEIGHT = 1e-200
 
@@ -121,7 +123,11 @@ class LocalRows:
         task, settings, workers = self.task, self.settings, self.workers
         columns = (self.n_levels == 0).nonzero()[0]
         sparse = cells = None
-        if self.matrix.is_sparse:
+        if settings.max_bins is not None:
+            self._check_binnable()
+            self._encode(quantile_bins(self.sample, columns, settings.max_bins, workers))
+            columns = columns[:0]
+        elif self.matrix.is_sparse:
             sparse = by_column(self.sample.table.values, self.sample.rows)
             cells, columns = np.empty(sparse.nnz, np.uint64), columns[:0]
         elif settings.random_cuts:
@@ -151,15 +157,28 @@ class LocalRows:
         ):
             return columns
         bins = exact_bins(self.matrix, columns, MAX_VALUES_FOR_HISTOGRAM, self.workers)
-        if not len(bins.columns):
-            return columns
-        codes = bins.encode(self.matrix, self.workers)
-        self.task.use_codes(bins.columns, codes, bins.starts, bins.lows, bins.highs)
-        self.bins = bins
+        self._encode(bins)
         return np.setdiff1d(columns, bins.columns, assume_unique=True)
 
+    def _encode(self, bins: Bins) -> None:
+        if len(bins.columns):
+            codes, lows = bins.encode(self.matrix, self.sample.rows, self.workers)
+            self.task.use_codes(bins.columns, codes, bins.starts, lows, bins.highs)
+            self.bins = replace(bins, lows=lows)
+
+    def _check_binnable(self) -> None:
+        table = self.sample.table
+        n_cells = table.n_rows * table.n_columns
+        if self.matrix.is_sparse and n_cells > max(100 * table.values.nnz, _MOST_SPARSE_CODES):
+            raise ValueError(
+                f"max_bins would store all {n_cells:,} cells of this sparse matrix. "
+                "Leave it at None: exact training reads only the stored values."
+            )
+
     def sorted_values(self, column: int) -> np.ndarray:
-        """Return a column's training values in order, missing ones last."""
+        """Return a column's training values in order, missing ones last; if binned, the bins'."""
+        if self.bins is not None and self.settings.max_bins is not None:
+            return self.bins.sorted_values(column)
         if column not in self._sorted_values:
             values, rows = self.sample.table.column(column), self.sample.rows
             self._sorted_values[column] = np.sort(values if rows is None else values[rows])

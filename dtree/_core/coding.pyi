@@ -1,0 +1,28 @@
+import numpy as np
+
+from dtree._core.matrix import Matrix
+
+def collect_values(
+    matrix: Matrix, columns: np.ndarray, limit: int, tables: np.ndarray, counts: np.ndarray
+) -> None: ...
+def gather_columns(matrix: Matrix, columns: np.ndarray, row_array: np.ndarray) -> np.ndarray: ...
+def collect_extremes(
+    matrix: Matrix,
+    columns: np.ndarray,
+    n_kept: int,
+    seeds: np.ndarray,
+    row_array: np.ndarray | None,
+    start: int,
+    stop: int,
+) -> np.ndarray: ...
+def write_codes(
+    matrix: Matrix,
+    columns: np.ndarray,
+    bin_starts: np.ndarray,
+    bin_highs: np.ndarray,
+    bin_lows: np.ndarray,
+    codes: np.ndarray,
+    row_array: np.ndarray | None,
+    start: int,
+    stop: int,
+) -> None: ...
