@@ -15,6 +15,7 @@ except ImportError as error:
 
 from dtree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from dtree.estimators.multiway import C45Classifier, ID3Classifier
+from dtree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
 
 if TYPE_CHECKING:
     pass
@@ -28,6 +29,8 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ID3Classifier",
+    "ObliqueTreeClassifier",
+    "ObliqueTreeRegressor",
 ]
 
 

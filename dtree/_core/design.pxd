@@ -1,0 +1,39 @@
+from libc.stdint cimport int32_t
+
+from dtree._core.batch cimport Batch, Task
+from dtree._core.records cimport Node
+
+
+cdef class Design:
+    cdef Task task
+    cdef list arrays
+    cdef const int32_t[::1] candidates
+    cdef Py_ssize_t max_width
+    cdef double mix, clip
+    cdef double[::1] root_spreads
+    cdef bint is_root
+
+    cdef Py_ssize_t n_rows, n_classes
+    cdef int32_t* rows
+    cdef int32_t* labels
+    cdef double* targets  # standardised
+    cdef double* cases  # each row's weight
+    cdef double* class_cases
+    cdef double total
+
+    cdef Py_ssize_t width  # of `cells`: a 1 for the intercept, then the columns
+    cdef double* cells  # row-major
+    cdef int32_t* columns
+    cdef double* centres
+    cdef double* spreads
+
+    cdef double* values
+    cdef double* sums
+    cdef double* merits
+
+    cdef void* room(self, Py_ssize_t n_doubles) except NULL
+    cdef void load(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil
+    cdef void draw_rows(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil
+    cdef bint standardise(self, Py_ssize_t column, Py_ssize_t slot) noexcept nogil
+    cdef double merit(self) noexcept nogil
+    cdef Py_ssize_t screen(self) noexcept nogil
