@@ -23,7 +23,7 @@ def is_whole(value: Any) -> bool:
 
 
 def _span(least: float, most: float) -> str:
-    return f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+    return f"in the range [{least}, {most}{')' if most == math.inf else ']'}"
 
 
 def whole(least: int, most: float = math.inf) -> Allowed:
@@ -48,7 +48,7 @@ def real(least: float, most: float = math.inf) -> Allowed:
 def fraction(or_one: bool) -> Allowed:
     """Allow the floats above 0 and below, or up to, 1."""
     return Allowed(
-        "a float in (0, 1]" if or_one else "a float in (0, 1)",
+        "a float in the range (0.0, 1.0" + ("]" if or_one else ")"),
         lambda value: (
             isinstance(value, Real)
             and not is_whole(value)

@@ -39,6 +39,17 @@ cdef void link_targets(const Search* s, Py_ssize_t output, Link* links) noexcept
         )
 
 
+cdef inline double mid_median(
+    const Link* links, const Link* median, double weight_below, double weight
+) noexcept nogil:
+    """What a leaf would predict: halfway, if two targets share the middle."""
+    if median.below >= 0 and 2 * weight_below >= weight * (1 - 1e-13):
+        return median.target / 2 + links[median.below].target / 2
+    if median.above >= 0 and 2 * (weight_below + median.weight) <= weight * (1 + 1e-13):
+        return median.target / 2 + links[median.above].target / 2
+    return median.target
+
+
 cdef void add_losses(
     const Search* s, Py_ssize_t output, const int32_t* leaving, Py_ssize_t step, Link* links,
     Side* sides,
@@ -62,7 +73,8 @@ cdef void add_losses(
             total_below += median.weight * median.target
             median = links + median.above
         sides.loss += total - 2 * total_below + median.target * (2 * weight_below - weight)
-        sides.median = median.target + s.centres[output]
+        if s.monotonic:
+            sides.median = s.centres[output] + mid_median(links, median, weight_below, weight)
         if i + 1 == n:
             return
         if i + 8 < n:
