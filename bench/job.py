@@ -54,6 +54,8 @@ class Job:
         Run each contender in a fresh process and report its extra peak memory (Linux only).
     max_bytes : callable, optional
         ``max_bytes(data)`` is the target for the first contender's extra peak memory.
+    slow_seconds : float
+        A call that takes this long runs once; quicker ones report their best of several.
     """
 
     name: str
@@ -64,3 +66,4 @@ class Job:
     timed: bool = True
     memory: bool = False
     max_bytes: Callable[[Any], float] | None = None
+    slow_seconds: float = 1.5

@@ -14,10 +14,9 @@ from typing import Any
 from bench.job import Contender, Job, Options, options
 
 # A call is repeated, and its best time kept, until its runs add up to ENOUGH_SECONDS and number
-# MIN_RUNS. One that takes SLOW_SECONDS runs once: noise is small beside it.
+# MIN_RUNS. One that passes its job's `slow_seconds` runs once.
 ENOUGH_SECONDS = 0.3
 MIN_RUNS = 3
-SLOW_SECONDS = 3.0
 
 
 def load_suite(suite: str) -> Any:
@@ -63,7 +62,7 @@ def _measure(job: Job, name: str, data: Any) -> dict[str, Any]:
     del result
 
     total, runs = best, 1
-    while best < SLOW_SECONDS and (runs < MIN_RUNS or total < ENOUGH_SECONDS):
+    while best < job.slow_seconds and (runs < MIN_RUNS or total < ENOUGH_SECONDS):
         seconds = _clock(contender, argument)[0]
         best, total, runs = min(best, seconds), total + seconds, runs + 1
     return row | {"seconds": best, "runs": runs}

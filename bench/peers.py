@@ -79,14 +79,22 @@ def lightgbm_tree(max_depth: int, **parameters: Any) -> Contender:
     return Contender(fit)
 
 
-def held_out(model: Any, data: Dataset) -> Figures:
-    """Return accuracy or R² on the test rows, and the number of leaves."""
+def leaves(model: Any, _: Dataset) -> Figures:
+    return {"leaves": int(model.get_n_leaves())}
+
+
+def held_out_score(model: Any, data: Dataset) -> Figures:
+    """Return accuracy or R² on the test rows."""
     predicted = model.predict(data.X_test)
     if data.is_regression:
         score = 1 - np.mean((predicted - data.y_test) ** 2) / np.var(data.y_test)
     else:
         score = np.mean(predicted == data.y_test)
-    return {"held-out score": float(score), "leaves": int(model.get_n_leaves())}
+    return {"held-out score": float(score)}
+
+
+def held_out(model: Any, data: Dataset) -> Figures:
+    return {**held_out_score(model, data), **leaves(model, data)}
 
 
 def held_out_auc(model: Any, data: Dataset) -> Figures:

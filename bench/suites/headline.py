@@ -11,7 +11,7 @@ from bench.peers import both_carts, dtree_cart, held_out, held_out_auc, lightgbm
 def jobs() -> Iterator[Job]:
     two_classes = partial(synthetic, 1_000_000, 28)
     depth_10 = both_carts(max_depth=10) | {"LightGBM": lightgbm_tree(10)}
-    fit = partial(Job, figures=held_out, memory=True)
+    fit = partial(Job, figures=held_out, memory=True, slow_seconds=5)
     yield fit(
         "1M x 28, two classes, depth 10",
         two_classes,

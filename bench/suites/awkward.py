@@ -1,0 +1,46 @@
+"""Fitting: data that could defeat the fast path, 300,000 x 28, depth 10."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from bench import Contender, Job
+from bench.data import Dataset, synthetic
+from bench.peers import dtree_cart, leaves, sklearn_cart
+
+ordinary = partial(synthetic, 300_000, 28)
+
+
+def pure_noise(n_classes: int | None) -> Dataset:
+    return ordinary(n_classes, noise=1e6)
+
+
+def sorted_columns() -> Dataset:
+    data = ordinary()
+    X = np.sort(data.X, axis=0)
+    X[:, 1::2] = X[::-1, 1::2]
+    return replace(data, X=X, y=data.y[np.argsort(data.X[:, 0])])
+
+
+def half_constant() -> Dataset:
+    return ordinary().map_features(lambda X: X * (np.arange(X.shape[1]) % 2 == 0))
+
+
+def jobs() -> Iterator[Job]:
+    fit = dtree_cart(max_depth=10)
+    for name, data in {
+        "pure-noise labels": partial(pure_noise, 2),
+        "pure-noise target": partial(pure_noise, None),
+        "every column sorted, up or down": sorted_columns,
+        "half of the columns constant": half_constant,
+        "float64": partial(ordinary, dtype=np.float64),
+    }.items():
+        usual = Contender(fit.run, lambda data: ordinary(None if data.is_regression else 2))
+        contenders = {
+            "dtree": fit,
+            "dtree, ordinary data": usual,
+            "scikit-learn": sklearn_cart(max_depth=10),
+        }
+        yield Job(name, data, contenders, {"scikit-learn": 10}, leaves)
