@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy
@@ -18,16 +19,25 @@ if sys.platform == "win32":
 else:
     FLAGS = ["-ffp-contract=off", *(["-O1", "-g", *SANITIZERS] if CHECKED else ["-O3", "-g0"])]
 
+# One small module has AVX-512 instructions; the others import it only where those run.
+HAS_AVX512 = sysconfig.get_platform() == "linux-x86_64"
+VECTOR_MODULE = "pairs_avx512"
+VECTOR_FLAGS = ["-mavx512f", "-mavx512dq", "-mpopcnt"]
+MACROS = [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")]
+if HAS_AVX512:
+    MACROS.append(("DTREE_HAS_AVX512_MODULE", "1"))
+
 extensions = [
     Extension(
         f"dtree._core.{source.stem}",
         [source.as_posix()],
         include_dirs=[numpy.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=FLAGS,
+        define_macros=MACROS,
+        extra_compile_args=FLAGS + (VECTOR_FLAGS if source.stem == VECTOR_MODULE else []),
         extra_link_args=SANITIZERS,
     )
     for source in sorted(Path("dtree/_core").glob("*.pyx"))
+    if HAS_AVX512 or source.stem != VECTOR_MODULE
 ]
 
 setup(

@@ -5,21 +5,43 @@ A child takes part if its `start` is not negative.
 """
 
 cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from dtree._core.batch cimport Batch, Task, list_at, node_at
 from dtree._core.memory cimport Buffer, data_of, reserve
-from dtree._core.records cimport (
-    IS_MISSING, LABEL_SHIFT, NEW_VALUE, POSITION, Node, stats_of
-)
+from dtree._core.pairs cimport Dealer, split_pair
+from dtree._core.records cimport IS_MISSING, LABEL_SHIFT, POSITION, Node, stats_of
 
 cnp.import_array()
 
-ctypedef fused entry_t:
-    uint32_t
-    uint64_t
+cdef extern from *:
+    """
+    #if defined(DTREE_HAS_AVX512_MODULE)
+    #define dtree_runs_avx512() \
+        (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+    #else
+    #define dtree_runs_avx512() 0
+    #endif
+    """
+    bint runs_avx512 "dtree_runs_avx512"()
+
+cdef Dealer vector_dealer = NULL
+
+
+def use_vectors(bint wanted):
+    """Deal entries with AVX-512, if wanted and the processor has it; return whether it will."""
+    global vector_dealer
+    vector_dealer = NULL
+    if wanted and runs_avx512():
+        from dtree._core.pairs_avx512 import dealer
+        vector_dealer = <Dealer> PyCapsule_GetPointer(dealer, NULL)
+    return vector_dealer != NULL
+
+
+use_vectors(True)
 
 
 cdef struct Family:
@@ -181,30 +203,6 @@ def move_rows(
         free(scratch.data)
 
 
-cdef inline Py_ssize_t split_pair(
-    entry_t* entries, Py_ssize_t n, const uint32_t* places, entry_t* spare
-) noexcept nogil:
-    """Split a list stably in place, without branches: write to both sides, and advance one."""
-    cdef Py_ssize_t i, n_right = 0
-    cdef entry_t entry
-    cdef entry_t kept = ~<entry_t> 0xFFFFFFFFu | IS_MISSING
-    cdef uint32_t place, goes_right, flag, new_left = 0, new_right = 0
-    for i in range(n):
-        entry = entries[i]
-        place, flag = places[entry & POSITION], entry & NEW_VALUE
-        goes_right = <int32_t> place >> 31
-        # A side's next entry starts a new value if any entry since its last one did.
-        new_left |= flag
-        new_right |= flag
-        entry = (entry & kept) | (place & ~NEW_VALUE)
-        entries[i - n_right], spare[n_right] = entry | new_left, entry | new_right
-        new_left &= goes_right
-        new_right &= ~goes_right
-        n_right += place >> 31
-    memcpy(entries + n - n_right, spare, n_right * sizeof(entry_t))
-    return n - n_right
-
-
 cdef inline void emit(Outlet* outlet, uint32_t entry, uint32_t group) noexcept nogil:
     outlet.entries[outlet.filled] = entry | <uint32_t> (group != outlet.last_group) << 31
     outlet.filled += 1
@@ -245,13 +243,13 @@ cdef int move_family_lists(
     if family.is_paired:
         spare = <uint32_t*> reserve(scratch, 4 * node.count + 64)
         for index in range(first, min(stop, batch.n_lists)):
-            split_pair(list_at(batch, index, node), node.count, places, spare)
+            split_pair(list_at(batch, index, node), node.count, places, spare, vector_dealer)
         if stop > batch.n_lists:  # the sparse cells count as one more list
             right = node_at(task, family.children, 1)
             family.children.cell_start = node.cell_start
             family.children.cell_count = split_pair(
                 batch.cells + node.cell_start, node.cell_count, places,
-                <uint64_t*> reserve(scratch, 8 * node.cell_count + 64),
+                <uint64_t*> reserve(scratch, 8 * node.cell_count + 64), NULL,
             )
             right.cell_start = node.cell_start + family.children.cell_count
             right.cell_count = node.cell_count - family.children.cell_count
