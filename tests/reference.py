@@ -92,7 +92,7 @@ class Reference:
             chance = np.mean([len(set(output)) - 1 for output in y.T]) / 2 / np.log(2)
         else:
             chance = self.impurity(y, w) * (0.65 if self.criterion == "absolute_error" else 1)
-        return 1.5 * (len(np.unique(x)) - 2) * chance * w.mean()
+        return 2.5 * (len(np.unique(x)) - 2) * chance * w.mean()
 
     def allows(self, y, w, sides):
         for side in sides:

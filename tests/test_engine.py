@@ -30,7 +30,7 @@ def test_every_split_is_as_good_as_scikit_learns(criterion, weighted, n_outputs)
     rng = np.random.default_rng([CART_CRITERIA.index(criterion), weighted, n_outputs])
     for gaps in (False, True):
         X, y, weights = random_problem(rng, criterion, 5000, weighted, gaps, n_outputs=n_outputs)
-        X, y = X.astype(np.float32), y[:, 0] if n_outputs == 1 else y
+        X = X.astype(np.float32)
         tree = cart(criterion, max_depth=4).fit(X, y, weights).tree_
         rows = {0: np.arange(len(X))}
         for node in np.flatnonzero(tree.n_children):
@@ -76,7 +76,9 @@ def test_thread_count_changes_nothing(name, monkeypatch):
 
 @pytest.mark.parametrize("name", ["gini", "squared_error", "c45"])
 def test_vector_instructions_change_nothing(name):
-    X, y, _ = random_problem(np.random.default_rng(0), LEARNERS[name][0], 3000, False, name != "c45")
+    X, y, _ = random_problem(
+        np.random.default_rng(0), LEARNERS[name][0], 3000, False, name != "c45"
+    )
     if not partition.use_vectors(True):
         pytest.skip("this processor or build has no AVX-512")
     with_vectors = fit(name, X, y, None)

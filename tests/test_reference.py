@@ -39,7 +39,7 @@ def random_problem(rng, criterion, n_rows, weighted, gaps, n_levels=0, n_outputs
     elif criterion == "poisson":
         y = rng.poisson(np.exp(y / 3)).astype(float)
     weights = rng.choice([0.25, 1, 3], n_rows) * rng.uniform(0.9, 1.1, n_rows) if weighted else None
-    return X, y, weights
+    return X, y[:, 0] if n_outputs == 1 else y, weights
 
 
 def cart(criterion, **parameters):

@@ -19,7 +19,8 @@ cdef enum:
     POWER_ITERATIONS = 12
     LEVELS_PER_ROW = 8  # past this, numbering the node's own levels beats a bin for every level
 
-cdef double CHARGE_PER_LEVEL = 1.5
+# In chance gains. Noise alone earns about 0.64 a level, but a split on it also wastes rows.
+cdef double CHARGE_PER_LEVEL = 2.5
 
 
 cdef int reserve_bins(const Search* s, Levels* levels, Py_ssize_t n_bins) except -1 nogil:
@@ -202,7 +203,7 @@ cdef int search_levels(Search* s, Levels* levels, double impurity, Split* split)
     cdef bint has_one_mean = s.criterion.n_slots <= 1 + (
         s.labels != NULL and s.criterion.n_outputs == 1
     )
-    split.score, split.threshold = -INFINITY, NAN
+    split.score, split.threshold, split.low, split.high = -INFINITY, NAN, NAN, NAN
     split.n_levels = levels.n_present - levels.has_missing
     if s.blends:
         branch_per_level(s, levels, split)

@@ -11,7 +11,7 @@ from libc.string cimport memset
 from dtree._core.batch cimport (
     ABSOLUTE_ERROR, SQUARED_ERROR, Batch, Task, list_at, node_at, term_lists, test_of
 )
-from dtree._core.criteria cimport class_impurity, larger, row_loss
+from dtree._core.criteria cimport class_impurity, larger, row_loss, smaller
 from dtree._core.memory cimport Buffer, data_of, reserve
 from dtree._core.records cimport (
     AT_MISSING,
@@ -100,7 +100,10 @@ cdef void assign_branches(
     cdef double values[ROW_BLOCK]
     cdef double first_right = split.high
     cdef Py_ssize_t start = 0, size, i
+    cdef bint is_random = task.random_cuts and split.n_levels == 0
     place_threshold(task, rows, split, &test)
+    if is_random:
+        split.low, split.high = -INFINITY, INFINITY
     if split.n_terms == 0 and task.list_of != NULL and task.list_of[split.feature] >= 0:
         branch_by_list(
             list_at(batch, task.list_of[split.feature], node), node.count, first_right,
@@ -115,6 +118,9 @@ cdef void assign_branches(
             task.gather(test.feature, rows + start, size, values)
         for i in range(size):
             branches[start + i] = branch_of(&test, values[i])
+        for i in range(size if is_random else 0):  # no scan has seen the cut's neighbours
+            split.low = larger(values[i] if values[i] <= test.threshold else -INFINITY, split.low)
+            split.high = smaller(values[i] if values[i] > test.threshold else INFINITY, split.high)
         start += size
 
 

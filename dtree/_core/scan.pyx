@@ -408,6 +408,7 @@ cdef int scan_sorted(
                 if n_negative < n_known:
                     offer_between(s, AT_ZERO, entries[n_negative] & POSITION)
                     scan_part(s, entries + n_negative, n_known - n_negative)
+                    last = entries[n_known - 1] & POSITION
             if side == 0 and count_sides(s) == 2:
                 offer_between(s, last, AT_MISSING)
         if not look_again(s):
