@@ -93,7 +93,11 @@ class Workers:
             finally:
                 list(waiting)  # after an error or Ctrl-C, no thread starts another task
 
-        helpers = [self._pool.submit(drain) for _ in range(n_helpers)]
+        try:
+            helpers = [self._pool.submit(drain) for _ in range(n_helpers)]
+        except RuntimeError as error:
+            list(waiting)
+            raise MemoryError(f"No room for another thread ({error}). Try n_jobs=1.") from error
         drain()
         for helper in helpers:
             helper.result()

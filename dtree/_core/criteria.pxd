@@ -46,12 +46,21 @@ cdef inline double class_impurity(int kind, double share) noexcept nogil:
     return share * (1 - share) if kind == GINI else -share * log2(share)
 
 
+cdef inline double poisson_loss(double amount, double expected) noexcept nogil:
+    """Half the deviance. Near zero its terms cancel, so a series takes over."""
+    cdef double excess = amount - expected, ratio
+    if fabs(excess) < 1e-3 * expected:
+        ratio = excess / expected
+        return excess * ratio * (1 / 2.0 - ratio * (1 / 6.0 - ratio * (1 / 12.0 - ratio / 20)))
+    return (amount * log(amount / expected) if amount > 0 else 0) - excess
+
+
 cdef inline double row_loss(int kind, double target, double centre) noexcept nogil:
     """One row's part of a regression node's impurity."""
     if kind == SQUARED_ERROR:
         return (target - centre) * (target - centre)
     if kind == POISSON:
-        return (target * log(target / centre) if target > 0 else 0) - (target - centre)
+        return poisson_loss(target, centre)
     return fabs(target - centre)
 
 
@@ -70,8 +79,8 @@ cdef inline double branch_score(
             score += xlogx(c, amount)
         elif c.kind != POISSON:
             score += (amount - expected) * (amount - expected)
-        elif amount > 0:
-            score += amount * log(amount / expected)
+        else:
+            score += poisson_loss(amount, expected)
     if c.kind == ENTROPY:
         return score - c.n_outputs * xlogx(c, weight)
     return score if c.kind == POISSON else score / weight

@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs, log, log2
+from libc.math cimport INFINITY, fabs, log, log2, sqrt
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
@@ -98,6 +98,10 @@ cdef class Splitter:
                     s.centres = s.spare + 2 * self.task.n_stats
                     s.node.sums[k] += stats[k] * node.weight
                     magnitude += s.node.sums[k]
+            # Rounding in the sums moves a Poisson gain less, the closer the targets lie.
+            magnitude = smaller(
+                magnitude, sqrt(magnitude * node.count * node.weight * node.impurity)
+            )
             if s.criterion.kind == ABSOLUTE_ERROR:
                 s.target_order = list_at(self.batch, self.batch.n_lists - n_outputs, node)
                 s.target_order_stride = self.batch.list_stride
