@@ -58,6 +58,9 @@ cdef class Batch:
     cdef uint32_t* lists  # under absolute error, the last ones order the targets
     cdef Py_ssize_t list_stride
     cdef uint64_t* cells
+    cdef readonly object sum_array, first_bin_array
+    cdef double* sums  # histograms that were built beforehand
+    cdef const int64_t* first_bins
 
 
 cdef inline Node* node_at(Task task, const void* nodes, Py_ssize_t index) noexcept nogil:

@@ -38,7 +38,7 @@ assert SPLIT.itemsize == sizeof(Split)
 def _node_dtype(n_stats):
     return np.dtype(
         [(name, "i8") for name in ("start", "count", "list_start", "cell_start", "cell_count")]
-        + [("id", "i8"), ("seed", "u8")]
+        + [("sums_start", "i8"), ("id", "i8"), ("seed", "u8")]
         + [(name, "f8") for name in ("weight", "impurity", "blend_share", "lower", "upper")]
         + [("stats", "f8", (n_stats,))]
     )
@@ -158,6 +158,14 @@ cdef class Batch:
         if lists is not None or cells is not None:
             self.place_array = np.empty(self.size, np.uint32)
             self.places = <uint32_t*> data_of(self.place_array)
+
+    def use_sums(self, sums, first_bins):
+        """Attach each node's float64 histograms, which are then searched in place of its rows.
+
+        `first_bins`, int64, says where each column's bins start and the last one's end.
+        """
+        self.sum_array, self.first_bin_array = sums, first_bins
+        self.sums, self.first_bins = <double*> data_of(sums), <int64_t*> data_of(first_bins)
 
     def weigh_rows(self):
         """Give unweighted rows a weight of 1, so that they can be divided."""

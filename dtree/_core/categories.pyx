@@ -78,6 +78,19 @@ cdef int count_levels(const Search* s, Levels* levels, Py_ssize_t n_levels) exce
     return 0
 
 
+cdef int adopt_levels(
+    const Search* s, Levels* levels, const double* bins, Py_ssize_t n_levels
+) except -1 nogil:
+    """Take a finished histogram, with a bin for every level, in place of counting rows."""
+    cdef Py_ssize_t i
+    reserve_bins(s, levels, n_levels + 1)
+    levels.histogram.bins = <double*> bins
+    for i in range(n_levels):
+        levels.codes[i] = i
+    find_present(s, levels)
+    return 0
+
+
 cdef void branch_per_level(Search* s, Levels* levels, Split* split) noexcept nogil:
     cdef Py_ssize_t n_known = levels.n_present - levels.has_missing, i, n_heavy = 0
     cdef Tally tally = bin_tally(s, levels.histogram, levels.n_bins - 1)

@@ -124,6 +124,22 @@ cdef void assign_branches(
         start += size
 
 
+cdef void weigh_classes(Task task, Node* node) noexcept nogil:
+    """Work out a node's weight and impurity from its class weights."""
+    cdef const double* stats = stats_of(node)
+    cdef double weight = 0, impurity = 0
+    cdef Py_ssize_t _output, k
+    for _output in range(task.n_outputs):
+        weight = 0
+        for k in range(task.n_classes):
+            weight += stats[k]
+        for k in range(task.n_classes):
+            if 0 < stats[k] < weight:
+                impurity += class_impurity(task.criterion, stats[k] / weight) / task.n_outputs
+        stats += task.n_classes
+    node.weight, node.impurity = weight, impurity
+
+
 cdef int summarise_classes(
     Task task, Batch batch, const Node* node, Node* children, Py_ssize_t n_children,
     Buffer* scratch,
@@ -167,21 +183,13 @@ cdef int summarise_classes(
         out, sums = node_at(task, children, child), table + (child + 1) * line
         out.count = <int64_t> (sums[n_slots] + table[n_slots])
         out.blend_share = share = out.weight / known
-        stats, slot, weight, out.impurity = stats_of(out), 0, 0, 0
+        stats, slot = stats_of(out), 0
         for k in range(task.n_stats):
             stats[k] = 0
             if stats_of(node)[k] > 0:
                 stats[k] = sums[slot] + share * table[slot]
                 slot += 1
-        for o in range(n_outputs):
-            weight = 0
-            for k in range(task.n_classes):
-                weight += stats[k]
-            for k in range(task.n_classes):
-                if 0 < stats[k] < weight:
-                    out.impurity += class_impurity(task.criterion, stats[k] / weight) / n_outputs
-            stats += task.n_classes
-        out.weight = weight
+        weigh_classes(task, out)
     return 0
 
 
@@ -286,20 +294,27 @@ cdef int summarise(
     Buffer* scratch,
 ) except -1 nogil:
     """Describe the children, given each row's branch."""
-    cdef uint64_t state = ~node.seed
-    cdef int64_t list_start = node.list_start
-    cdef Py_ssize_t child
-    cdef Node* out
     if task.has_classes:
         summarise_classes(task, batch, node, children, n_children, scratch)
     else:
         summarise_targets(task, batch, node, children, n_children)
+    hand_down(task, node, children, n_children)
+    return 0
+
+
+cdef void hand_down(
+    Task task, const Node* node, Node* children, Py_ssize_t n_children
+) noexcept nogil:
+    """Give counted children their places, seeds and bounds."""
+    cdef uint64_t state = ~node.seed
+    cdef int64_t list_start = node.list_start
+    cdef Py_ssize_t child
+    cdef Node* out
     for child in range(n_children):
         out = node_at(task, children, child)
         out.start, out.list_start, out.cell_start, out.cell_count = -1, list_start, 0, 0
         out.seed, out.lower, out.upper = next_random(&state), node.lower, node.upper
         list_start += out.count
-    return 0
 
 
 def describe_whole(Task task, Batch batch, uint64_t seed):

@@ -21,7 +21,6 @@ cdef struct Codes:
     const int64_t* bin_starts  # n_columns + 1 of them; the first is at the histogram's start
 
 
-cdef Histogram layout_for(const Search* s) noexcept nogil
 cdef void fill_histogram(const Search* s, Histogram histogram, Codes codes) noexcept nogil
 cdef void scan_bins(
     Search* s, Histogram histogram, const uint32_t* order, Py_ssize_t n_bins
@@ -29,15 +28,40 @@ cdef void scan_bins(
 cdef void scan_ordered_bins(Search* s, Histogram histogram, Py_ssize_t n_bins) noexcept nogil
 
 
-cdef inline Tally bin_tally(const Search* s, Histogram histogram, Py_ssize_t index) noexcept nogil:
+cdef inline Histogram bin_layout(
+    Py_ssize_t n_slots, bint slots_are_weights, bint is_weighted
+) noexcept nogil:
+    cdef Histogram histogram = Histogram(NULL, n_slots, 0, 0)
+    if is_weighted or not slots_are_weights:
+        histogram.count_at = histogram.stride
+        histogram.stride += 1
+    if not slots_are_weights:
+        histogram.weight_at = histogram.count_at + is_weighted
+        histogram.stride = histogram.weight_at + 1
+    return histogram
+
+
+cdef inline Histogram layout_for(const Search* s) noexcept nogil:
+    return bin_layout(
+        s.criterion.n_slots, s.labels != NULL and s.criterion.n_outputs == 1, s.weights != NULL
+    )
+
+
+cdef inline Tally tally_of(
+    Histogram histogram, Py_ssize_t n_slots, Py_ssize_t index
+) noexcept nogil:
     cdef double* sums = histogram.bins + index * histogram.stride
     cdef double total = 0
     cdef Py_ssize_t k
     if histogram.count_at == 0 or histogram.weight_at == 0:
-        for k in range(s.criterion.n_slots):
+        for k in range(n_slots):
             total += sums[k]
     return Tally(
         <int64_t> (sums[histogram.count_at] if histogram.count_at else total),
         sums[histogram.weight_at] if histogram.weight_at else total,
         sums,
     )
+
+
+cdef inline Tally bin_tally(const Search* s, Histogram histogram, Py_ssize_t index) noexcept nogil:
+    return tally_of(histogram, s.criterion.n_slots, index)

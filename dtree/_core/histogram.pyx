@@ -23,23 +23,13 @@ cdef enum:
     GROUP_DOUBLES = 4096
     MAX_GROUP = 64
     ROWS_AHEAD = 24
+    LINE = 256 + 8  # counters for one column and class; a power of two would crowd cache sets
+    SHORT_COUNTERS = 64 * LINE
 
 ctypedef fused code_t:
     uint8_t
     uint16_t
     uint32_t
-
-
-cdef Histogram layout_for(const Search* s) noexcept nogil:
-    cdef Histogram histogram = Histogram(NULL, s.criterion.n_slots, 0, 0)
-    cdef bint slots_are_weights = s.labels != NULL and s.criterion.n_outputs == 1
-    if s.weights != NULL or not slots_are_weights:
-        histogram.count_at = histogram.stride
-        histogram.stride += 1
-    if not slots_are_weights:
-        histogram.weight_at = histogram.count_at + (s.weights != NULL)
-        histogram.stride = histogram.weight_at + 1
-    return histogram
 
 
 cdef inline void add_to_bins(
@@ -84,6 +74,56 @@ cdef void add_rows(
                 add_to_bins(bins + o, row, offsets, n, stride, weight * deviation)
 
 
+cdef inline void count_rows(
+    const Search* s, const uint8_t* table, Codes codes, Py_ssize_t n_columns, uint16_t* counts,
+    Py_ssize_t start, Py_ssize_t stop,
+) noexcept nogil:
+    """Count a span of the node's rows in ``counts[class, column, code]``."""
+    cdef const int32_t* rows = codes.rows
+    cdef const int32_t* labels = s.labels
+    cdef Py_ssize_t last = s.node.count - 1, i, column, k
+    cdef const uint8_t* row
+    cdef uint16_t* own
+    for i in range(start, stop):
+        row = table + rows[min(i + ROWS_AHEAD, last)] * codes.row_stride
+        prefetch(row)
+        prefetch(row + n_columns - 1)
+        row, own = table + rows[i] * codes.row_stride, counts + labels[i] * n_columns * LINE
+        column = n_columns
+        while column >= 4:
+            for k in range(4):
+                own[k * LINE + row[k]] += 1
+            row, own, column = row + 4, own + 4 * LINE, column - 4
+        for k in range(column):
+            own[k * LINE + row[k]] += 1
+
+
+cdef void count_classes(const Search* s, Histogram histogram, Codes codes) noexcept nogil:
+    """Fill the bins of unweighted classes through short counters, of which more fit the cache."""
+    cdef uint16_t counts[SHORT_COUNTERS]
+    cdef Py_ssize_t n_slots = histogram.stride, start = 0, stop, first, n, slot, column, code
+    cdef Py_ssize_t n_groups = (codes.n_columns - 1) // (SHORT_COUNTERS // (n_slots * LINE)) + 1
+    cdef const int64_t* starts
+    cdef const uint16_t* own
+    cdef double* bins
+    cdef Py_ssize_t group
+    while start < s.node.count:
+        stop = min(start + (0xFFFF if n_groups == 1 else 0x3FFF), s.node.count)
+        for group in range(n_groups):
+            first = codes.n_columns * group // n_groups
+            n = codes.n_columns * (group + 1) // n_groups - first
+            memset(counts, 0, 2 * n_slots * n * LINE)
+            count_rows(s, <const uint8_t*> codes.data + first, codes, n, counts, start, stop)
+            for column in range(n):
+                starts = codes.bin_starts + first + column
+                bins = histogram.bins + (starts[0] - codes.bin_starts[0]) * n_slots
+                for slot in range(n_slots):
+                    own = counts + (slot * n + column) * LINE
+                    for code in range(starts[1] - starts[0]):
+                        bins[code * n_slots + slot] += own[code]
+        start = stop
+
+
 cdef void fill_histogram(const Search* s, Histogram histogram, Codes codes) noexcept nogil:
     """Sum the node's rows by bin, for each of the columns in `codes`."""
     cdef Py_ssize_t offsets[MAX_GROUP]
@@ -91,6 +131,14 @@ cdef void fill_histogram(const Search* s, Histogram histogram, Codes codes) noex
     cdef Py_ssize_t start = 0, stop, first, n
     cdef const char* table
     memset(histogram.bins, 0, (starts[codes.n_columns] - starts[0]) * histogram.stride * 8)
+    if (
+        histogram.count_at == 0
+        and codes.size == 1
+        and codes.rows != NULL
+        and 4 * LINE * histogram.stride <= min(SHORT_COUNTERS, 2 * s.node.count)
+    ):
+        count_classes(s, histogram, codes)
+        return
     while start < s.node.count:
         stop, first = min(start + ROW_BLOCK, s.node.count), 0
         while first < codes.n_columns:

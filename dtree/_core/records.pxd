@@ -29,6 +29,7 @@ cdef struct Node:
     int64_t list_start  # in each sorted list
     int64_t cell_start
     int64_t cell_count
+    int64_t sums_start  # in the batch's histograms, if it has any
     int64_t id
     uint64_t seed
     double weight

@@ -10,7 +10,7 @@ from libc.string cimport memset
 from dtree._core.batch cimport (
     ABSOLUTE_ERROR, ENTROPY, POISSON, list_at, node_at, term_lists, test_of
 )
-from dtree._core.categories cimport count_levels, list_levels, search_levels
+from dtree._core.categories cimport adopt_levels, count_levels, list_levels, search_levels
 from dtree._core.criteria cimport larger, set_whole, smaller
 from dtree._core.histogram cimport Codes, fill_histogram, layout_for, scan_ordered_bins
 from dtree._core.memory cimport data_of, reserve
@@ -222,6 +222,13 @@ cdef class Splitter:
             self.search_values(values, split, HOLDS_POSITIONS)
         return n
 
+    cdef Histogram summed(self, Py_ssize_t column) noexcept nogil:
+        """A column's part of the node's histograms in the batch."""
+        cdef Histogram own = self.histogram
+        own.bins = self.batch.sums + self.node.sums_start
+        own.bins += self.batch.first_bins[column] * own.stride
+        return own
+
     cdef int search_coded(self, Py_ssize_t column, Py_ssize_t stop, Split* split) except -1 nogil:
         """Scan a column's histogram, building those of the next columns before `stop` with it."""
         cdef Py_ssize_t coded = self.task.code_of[column], stride = self.histogram.stride
@@ -229,6 +236,10 @@ cdef class Splitter:
         cdef Py_ssize_t n_bins = starts[coded + 1] - starts[coded]
         cdef const int32_t* rows = self.batch.rows + self.node.start
         cdef double* values
+        if self.batch.sums != NULL:
+            scan_ordered_bins(&self.search, self.summed(column), n_bins)
+            self.report(split, HOLDS_CODES)
+            return 0
         if not self.first_built <= coded < self.stop_built:
             if (
                 n_bins * stride > SUMS_PER_ROW * self.node.count
@@ -264,11 +275,15 @@ cdef class Splitter:
         return 0
 
     cdef int search_categories(self, Py_ssize_t column, Split* split) except -1 nogil:
-        self.levels.values = self.node_values()
-        self.task.gather(
-            column, self.batch.rows + self.node.start, self.node.count, self.levels.values
-        )
-        count_levels(&self.search, &self.levels, self.task.n_levels[column])
+        cdef Py_ssize_t n_levels = self.task.n_levels[column]
+        if self.batch.sums != NULL:
+            adopt_levels(&self.search, &self.levels, self.summed(column).bins, n_levels)
+        else:
+            self.levels.values = self.node_values()
+            self.task.gather(
+                column, self.batch.rows + self.node.start, self.node.count, self.levels.values
+            )
+            count_levels(&self.search, &self.levels, n_levels)
         self.search.bar, self.search.step, self.search.monotonic = -1, 0, 0
         split.holds = HOLDS_VALUES
         return search_levels(&self.search, &self.levels, self.node.impurity, split)
@@ -395,6 +410,38 @@ cdef class Splitter:
                     cell += self.search_column(
                         column, stop_column, cell, -1, &splits[i * self.task.n_columns + column]
                     )
+        self.batch = None
+
+    def sum_bins(self, Batch batch, cnp.ndarray nodes, Py_ssize_t start, Py_ssize_t stop):
+        """Fill the batch's histograms for a span of nodes. Every ordered column must be coded."""
+        cdef const void* records = data_of(nodes)
+        cdef Py_ssize_t i, column, first, coded, row
+        cdef const int32_t* rows
+        cdef double* values
+        cdef uint32_t* levels
+        cdef Codes codes
+        self.batch = batch
+        with nogil:
+            for i in range(start, stop):
+                self.open_node(node_at(self.task, records, i))
+                rows, column = batch.rows + self.node.start, 0
+                while column < self.task.n_columns:
+                    first, column = column, column + 1
+                    codes = Codes(NULL, 4, 1, NULL, 1, batch.first_bins + first)
+                    if self.task.n_levels[first]:
+                        values = self.node_values()
+                        levels = <uint32_t*> reserve(&self.entries, 4 * self.node.count)
+                        self.task.gather(first, rows, self.node.count, values)
+                        for row in range(self.node.count):
+                            levels[row] = <int32_t> smaller(values[row], self.task.n_levels[first])
+                        codes.data = <const char*> levels
+                    else:
+                        while column < self.task.n_columns and not self.task.n_levels[column]:
+                            column += 1
+                        coded, codes.size = self.task.code_of[first], self.task.code_size
+                        codes.data, codes.rows = self.task.codes + coded * codes.size, rows
+                        codes.row_stride, codes.n_columns = self.task.n_coded, column - first
+                    fill_histogram(&self.search, self.summed(first), codes)
         self.batch = None
 
     def cut_projections(

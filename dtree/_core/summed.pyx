@@ -1,0 +1,143 @@
+"""The children of a split, from histograms whose rows are elsewhere."""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from dtree._core.batch cimport Batch, Task, node_at, term_lists, test_of
+from dtree._core.children cimport hand_down, place_threshold, weigh_classes
+from dtree._core.criteria cimport Tally
+from dtree._core.histogram cimport Histogram, bin_layout, tally_of
+from dtree._core.memory cimport data_of
+from dtree._core.records cimport Node, Split, stats_of
+from dtree._core.route cimport BLEND, Test, branch_of
+
+cnp.import_array()
+
+
+cdef Py_ssize_t count_slots(Task task, const Node* node) noexcept nogil:
+    cdef Py_ssize_t n_slots = 0, k
+    for k in range(task.n_stats):
+        n_slots += stats_of(node)[k] > 0
+    return n_slots if task.has_classes else task.n_outputs
+
+
+cdef inline Histogram layout_of(Task task, const Node* node, bint is_weighted) noexcept nogil:
+    return bin_layout(
+        count_slots(task, node), task.has_classes and task.n_outputs == 1, is_weighted
+    )
+
+
+def sums_per_bin(Task task, cnp.ndarray nodes, bint is_weighted, int64_t[::1] out):
+    """Write how many numbers make one bin of each node."""
+    cdef Py_ssize_t i
+    for i in range(out.shape[0]):
+        out[i] = layout_of(task, node_at(task, data_of(nodes), i), is_weighted).stride
+
+
+cdef void add_to_child(
+    Task task, const Node* node, Tally tally, double share, Node* child
+) noexcept nogil:
+    cdef Py_ssize_t slot = 0, k
+    child.count += tally.count
+    child.weight += share * tally.weight
+    for k in range(task.n_stats if task.has_classes else 0):
+        if stats_of(node)[k] > 0:
+            stats_of(child)[k] += share * tally.sums[slot]
+            slot += 1
+
+
+cdef void describe_children(
+    Task task, Batch batch, const Node* node, Split* split, const Test* lists, Node* children
+) noexcept nogil:
+    cdef Histogram histogram = layout_of(task, node, batch.weights != NULL)
+    cdef Py_ssize_t n_slots = count_slots(task, node), first = batch.first_bins[split.feature]
+    cdef Py_ssize_t last = batch.first_bins[split.feature + 1] - first - 1, index
+    cdef Test test = test_of(split, lists)
+    cdef Tally tally
+    cdef Node* child
+    cdef double known = 0
+    place_threshold(task, NULL, split, &test)
+    histogram.bins = batch.sums + node.sums_start + first * histogram.stride
+    memset(children, 0, split.n_children * task.node_size)
+    for index in range(last):
+        tally = tally_of(histogram, n_slots, index)
+        if tally.count:
+            add_to_child(task, node, tally, 1, node_at(task, children, branch_of(&test, index)))
+            known += tally.weight
+    tally = tally_of(histogram, n_slots, last)
+    for index in range(split.n_children):
+        child = node_at(task, children, index)
+        child.blend_share = child.weight / known
+        if split.missing_branch == BLEND:
+            add_to_child(task, node, tally, child.blend_share, child)
+        elif split.missing_branch == index:
+            add_to_child(task, node, tally, 1, child)
+        if task.has_classes:
+            weigh_classes(task, child)
+    hand_down(task, node, children, split.n_children)
+
+
+def apply_summed_splits(
+    Task task, Batch batch, cnp.ndarray nodes, cnp.ndarray splits_array, tuple levels, tuple terms,
+    cnp.ndarray first_children, cnp.ndarray children, Py_ssize_t start, Py_ssize_t stop,
+):
+    """Do as `apply_splits` for a batch that has only histograms.
+
+    Histograms do not give a regression child's impurity, so its statistics are left at zero.
+    """
+    cdef const void* records = data_of(nodes)
+    cdef void* out = data_of(children)
+    cdef Split* splits = <Split*> data_of(splits_array)
+    cdef const cnp.intp_t* firsts = <cnp.intp_t*> data_of(first_children)
+    cdef Test lists = term_lists(terms)
+    cdef Py_ssize_t i
+    if levels is not None:
+        lists.level_codes = <const int32_t*> data_of(levels[0])
+        lists.level_branches = <const int32_t*> data_of(levels[1])
+    with nogil:
+        for i in range(start, stop):
+            if splits[i].n_children:
+                describe_children(
+                    task, batch, node_at(task, records, i), &splits[i], &lists,
+                    node_at(task, out, firsts[i]),
+                )
+
+
+def weigh_nodes(Task task, cnp.ndarray nodes):
+    """Work out each node's weight and impurity from its class weights."""
+    cdef Py_ssize_t i
+    for i in range(len(nodes)):
+        weigh_classes(task, node_at(task, data_of(nodes), i))
+
+
+cdef void add_common_classes(
+    Task task, const Node* node, double* bins, const Node* other, const double* other_bins,
+    Py_ssize_t n_bins, double sign,
+) noexcept nogil:
+    cdef Py_ssize_t stride = count_slots(task, node), other_stride = count_slots(task, other), k, i
+    for k in range(task.n_stats):
+        if stats_of(node)[k] > 0 and stats_of(other)[k] > 0:
+            for i in range(n_bins):
+                bins[i * stride] += sign * other_bins[i * other_stride]
+        bins += stats_of(node)[k] > 0
+        other_bins += stats_of(other)[k] > 0
+
+
+def add_histograms(
+    Task task, cnp.ndarray nodes, double[::1] sums, cnp.ndarray others,
+    const double[::1] other_sums, Py_ssize_t n_bins, double sign,
+):
+    """Add to each node's histogram that of another, for one output of unweighted classes."""
+    cdef const void* records = data_of(nodes)
+    cdef const void* other_records = data_of(others)
+    cdef const Node* node
+    cdef const Node* other
+    cdef Py_ssize_t n = len(nodes), i
+    with nogil:
+        for i in range(n):
+            node, other = node_at(task, records, i), node_at(task, other_records, i)
+            add_common_classes(
+                task, node, &sums[node.sums_start], other, &other_sums[other.sums_start], n_bins,
+                sign,
+            )
