@@ -18,10 +18,24 @@ from dtree.estimators.multiway import C45Classifier, ID3Classifier
 from dtree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
 
 if TYPE_CHECKING:
-    pass
+    from dtree.export.explanation import explain
+    from dtree.export.graphviz import export_graphviz
+    from dtree.export.html import export_html
+    from dtree.export.plot import plot_pruning_path, plot_tree
+    from dtree.export.rules import export_rules
+    from dtree.export.svg import export_svg
+    from dtree.export.text import export_text
 
 # Public names whose modules load on first use, to keep `import dtree` quick.
 _LAZY: dict[str, str] = {
+    "explain": "dtree.export.explanation",
+    "export_graphviz": "dtree.export.graphviz",
+    "export_html": "dtree.export.html",
+    "export_rules": "dtree.export.rules",
+    "export_svg": "dtree.export.svg",
+    "export_text": "dtree.export.text",
+    "plot_pruning_path": "dtree.export.plot",
+    "plot_tree": "dtree.export.plot",
 }
 
 __all__ = [
@@ -31,6 +45,14 @@ __all__ = [
     "ID3Classifier",
     "ObliqueTreeClassifier",
     "ObliqueTreeRegressor",
+    "explain",
+    "export_graphviz",
+    "export_html",
+    "export_rules",
+    "export_svg",
+    "export_text",
+    "plot_pruning_path",
+    "plot_tree",
 ]
 
 

@@ -81,7 +81,9 @@ SHARED = {
 }
 
 
-def check_parameters(owner: object, rules: dict[str, tuple[Allowed, ...]]) -> None:
+def check_parameters(
+    owner: object, rules: dict[str, tuple[Allowed, ...]], owner_name: str | None = None
+) -> None:
     """Raise ValueError for the first of the owner's attributes that its rule does not allow."""
     for name, options in rules.items():
         value = getattr(owner, name)
@@ -91,8 +93,8 @@ def check_parameters(owner: object, rules: dict[str, tuple[Allowed, ...]]) -> No
         else:
             allowed = " or ".join(option.description for option in options)
             raise ValueError(
-                f"The {name!r} parameter of {type(owner).__name__} must be {allowed}. "
-                f"Got {value!r} instead."
+                f"The {name!r} parameter of {owner_name or type(owner).__name__} must be "
+                f"{allowed}. Got {value!r} instead."
             )
 
 

@@ -164,8 +164,13 @@ cdef class Splitter:
         if not low <= threshold < high:
             threshold = low
         cdef uint32_t* sides = <uint32_t*> reserve(&self.entries, 4 * n)
+        cdef double[3] far_below = [0, -INFINITY, -INFINITY], far_above = [INFINITY, 0, INFINITY]
+        low, high = -INFINITY, INFINITY
         for i in range(n):
             sides[i] = ordered_branch(values[i], threshold, 2)
+            # The cut's neighbours. A value is moved off the other side by a sum, not a branch.
+            low = larger(values[i] + far_below[sides[i]], low)
+            high = smaller(values[i] + far_above[sides[i]], high)
         cdef int64_t bounds[2]
         cdef double* side_values
         if s.criterion.kind == ABSOLUTE_ERROR:
@@ -180,6 +185,7 @@ cdef class Splitter:
             scan_ordered_bins(s, self.histogram, 3)
             self.report(split, HOLDS_VALUES)
         split.threshold = INFINITY if s.best.high == AT_MISSING else threshold
+        split.low, split.high = low, high
         return 0
 
     cdef Py_ssize_t first_cell(self, Py_ssize_t column) noexcept nogil:

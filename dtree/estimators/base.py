@@ -144,6 +144,16 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
     def _read(self, X: Any) -> tuple[Tree, Table]:
         return self._fitted_tree(), read_features(X, self.schema_, type(self).__name__)
 
+    def _repr_svg_(self) -> str | None:
+        """Return the top levels of a fitted tree, for a notebook to show."""
+        from dtree.export.svg import preview
+
+        return preview(self) if self.__sklearn_is_fitted__() else None
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+        picture = self._repr_svg_()
+        return {"text/plain": repr(self)} | ({} if picture is None else {"image/svg+xml": picture})
+
     def __sklearn_is_fitted__(self) -> bool:
         return "tree_" in vars(self)
 

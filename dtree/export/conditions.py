@@ -86,7 +86,7 @@ def fitted_tree(model: Any) -> Tree:
     if not isinstance(model, TreeEstimator):
         kind = type(model)
         raise TypeError(
-            f"Expected a fitted dtree estimator, but got {kind.__module__}.{kind.__qualname__}."
+            f"A {kind.__module__}.{kind.__qualname__} is not an estimator instance from dtree."
         )
     return model._fitted_tree()
 

@@ -1,0 +1,149 @@
+"""Nodes as the boxes of figures that scikit-learn draws, for Graphviz and matplotlib."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtree.export.colors import PALETTE, class_colors, places_in_range, tint
+from dtree.export.conditions import fitted_tree
+from dtree.export.outline import Entry, outline
+from dtree.export.typeset import wrapped
+from dtree.export.wording import Wording, bracketed, check_options
+
+_CUT_FILL = "#c0c0c0"
+_DARKEST = 0.7  # black text stays legible on this much of any colour in the palette
+
+
+class Box(NamedTuple):
+    """A node's lines and fill, and the lines on the branch above it.
+
+    Attributes
+    ----------
+    name : str
+        The node's number; with "_other" for the levels that it has no branch for.
+    parent : int
+        The position of its parent among the boxes; -1 for the root.
+    """
+
+    name: str
+    parent: int
+    depth: int
+    is_end: bool
+    lines: list[str]
+    branch: list[str]
+    fill: str | None
+
+
+class Boxes:
+    """The boxes of one model. The arguments are those of `export_graphviz`."""
+
+    def __init__(
+        self,
+        function: str,
+        model: Any,
+        *,
+        max_depth: int | None,
+        feature_names: Any,
+        class_names: Any,
+        label: str,
+        filled: bool,
+        impurity: bool,
+        node_ids: bool,
+        proportion: bool,
+        precision: int | None,
+        show_missing: bool,
+        max_levels: int | None,
+    ) -> None:
+        check_options(
+            function, max_depth=max_depth, label=label, precision=precision, max_levels=max_levels
+        )
+        tree = self._tree = fitted_tree(model)
+        self._shows_class = class_names is not None and class_names is not False
+        if isinstance(class_names, bool):
+            class_names = [f"y[{code}]" for code in range(tree.max_n_classes)]
+        self._words = Wording(
+            model,
+            feature_names,
+            class_names,
+            max_levels,
+            show_missing,
+            precision,
+            multiline=True,
+            boxed=True,
+        )
+        self._max_depth, self._label, self._node_ids = max_depth, label, node_ids
+        self._proportion = proportion
+        self._criterion = getattr(model, "criterion", "entropy") if impurity else None
+        self._fills = self._paint() if filled else None
+
+    def _paint(self) -> list[str]:
+        """Colour by the class and its lead, by the value or, for several outputs, by purity."""
+        tree, words = self._tree, self._words
+        colors = [PALETTE[1]] * tree.node_count
+        if tree.n_outputs > 1:
+            strengths = places_in_range(-tree.impurity)
+        elif words.is_classifier and tree.max_n_classes > 1:
+            second, first = np.partition(tree.value[:, 0], -2)[:, -2:].T
+            strengths = (first - second) / (1 - second)
+            palette = class_colors(tree)[0]
+            colors = [palette[code] for code in words.winners[:, 0].tolist()]
+        else:
+            strengths = places_in_range(tree.value[:, 0, 0])
+        return list(map(tint, colors, (strengths * _DARKEST).tolist()))
+
+    def __iter__(self) -> Iterator[Box]:
+        """Yield the boxes in reading order. Those past `max_depth` are "(...)"."""
+        last_depth = None if self._max_depth is None else self._max_depth + 1
+        asks: list[bool] = []
+        for position, entry in enumerate(outline(self._words, last_depth)):
+            split, name = entry.split, f"{entry.node}{'_other' * entry.is_fallback}"
+            # A binary test is a question, which its branches answer with True and False.
+            asks.append(split is not None and not (split.blends and split.kind == "levels"))
+            branch = []
+            if entry.clause is not None:
+                answer = str(position == entry.parent + 1)
+                branch = [answer] if asks[entry.parent] else wrapped(self._words.test(entry.clause))
+                branch += filter(None, [self._words.gap(entry.clause)])
+            if entry.depth == last_depth:
+                lines, fill = ["(...)"], self._fills and _CUT_FILL
+            else:
+                lines, fill = self._lines(entry, asks[-1]), self._fills and self._fills[entry.node]
+            is_end = split is None or entry.depth == last_depth
+            yield Box(name, entry.parent, entry.depth, is_end, lines, branch, fill or None)
+
+    def _lines(self, entry: Entry, asks: bool) -> list[str]:
+        words, tree, node = self._words, self._tree, entry.node
+        is_labelled = self._label == "all" or (self._label == "root" and entry.parent < 0)
+        lines = []
+        if self._node_ids:
+            lines.append(f"node #{node}" if is_labelled else f"#{node}")
+        if entry.split is not None:
+            first = entry.ways[0]
+            test = f"{first.subject} {words.test(first)}" if asks else first.subject
+            is_list = entry.split.kind in ("levels", "oblique")
+            lines += wrapped(test) if is_list else test.split("\n")
+        n_rows = 0 if entry.is_fallback else tree.n_node_samples.item(node)
+        share = f"{100 * n_rows / tree.n_node_samples.item(0):.1f}%"
+        figures = [("samples", share if self._proportion else str(n_rows))]
+        if not entry.is_fallback:
+            if self._criterion is not None:
+                figures.insert(0, (self._criterion, words.number(tree.impurity.item(node))))
+            figures.append(("value", self._value(node)))
+        if words.is_classifier and tree.n_outputs == 1 and (self._shows_class or entry.is_fallback):
+            figures.append(("class", words.answer(node)))
+        for name, text in figures:
+            lines += (f"{name} = {text}" if is_labelled else text).split("\n")
+        return lines
+
+    def _value(self, node: int) -> str:
+        words = self._words
+        if not words.is_classifier:
+            return bracketed(words.answers(node))
+        outputs = words.class_weights(node, 1.0 if self._proportion else None)
+        texts = [list(map(words.number, weights)) for weights in outputs]
+        if not self._proportion and all(text.endswith(".0") for row in texts for text in row):
+            texts = [[text[:-2] for text in row] for row in texts]
+        rows = [f"[{', '.join(row)}]" for row in texts]
+        text = rows[0] if len(rows) == 1 else "[" + "\n".join(rows) + "]"
+        return "\n".join(wrapped(text, 72))

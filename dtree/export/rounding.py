@@ -1,0 +1,133 @@
+"""Numbers and times as short text that still tells the training rows apart."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from dtree.data.schema import Column
+
+DIGITS = 4
+_MOST_DIGITS = 17
+
+# Times are written from whole ticks, fine enough to hold a nanosecond column's midpoints.
+_TICKS_PER_MICROSECOND = 10_000
+_SECOND = 10**6 * _TICKS_PER_MICROSECOND
+_MINUTE, _HOUR, _DAY = 60 * _SECOND, 3600 * _SECOND, 86400 * _SECOND
+_STEPS = (_DAY, _HOUR, _MINUTE, *(10**power for power in range(10, -1, -1)))
+
+
+def full(value: float) -> str:
+    """Return the shortest text that reads back as `value`."""
+    return repr(value + 0.0).removesuffix(".0")
+
+
+def as_typed(value: float) -> str:
+    """Return `full`, but write a float32 as its owner sees it: 0.1, not 0.10000000149011612."""
+    text = full(value)
+    if len(text) > 14 and abs(value) < 3e38 and float(single := np.float32(value)) == value:
+        return full(float(str(single)))
+    return text
+
+
+def significant(value: float, digits: int = DIGITS) -> str:
+    """Return `value` to some significant digits, keeping all those before the point."""
+    if 10**digits <= abs(value) < 1e15:
+        return f"{value:.0f}"
+    return full(float(f"{value:.{digits}g}"))
+
+
+def to_places(value: float, places: int) -> str:
+    """Return `value` with exactly so many decimal places."""
+    return f"{value:.{places}f}"
+
+
+def at_most_places(value: float, places: int) -> str:
+    """Return `value` rounded to so many decimal places, as Python writes a float."""
+    return repr(round(value, places) + 0.0)
+
+
+def count(weight: float) -> str:
+    """Return a number of rows, which weights and blending can make fractional."""
+    return f"{weight:,.0f}" if weight >= 1000 else significant(weight)
+
+
+def percent(share: float) -> str:
+    """Return a share as a percentage that is 0% or 100% only if it really is."""
+    for places in (0, 1, 2):
+        rounded = round(100 * share, places)
+        if 0 < rounded < 100 or not 1e-12 < share < 1 - 1e-12:
+            return f"{rounded:.{places}f}%"
+    return ">99.99%" if share > 0.5 else "<0.01%"
+
+
+def slack(threshold: float, low: float, high: float) -> float:
+    """Return how far a printed threshold may be from the real one.
+
+    That is halfway to the nearer neighbour, which keeps it clear of how a float32 value prints.
+    """
+    room = min(threshold - low, high - threshold) / 2
+    return room if room > 0 else 0.0
+
+
+def number_near(
+    value: float, error: float, write: Callable[[float, int], str], digits: int
+) -> str | None:
+    """Return ``write(value, n)`` for the least ``n >= digits`` that is within `error`, if any."""
+    for more in range(digits, digits + _MOST_DIGITS):
+        text = write(value, more)
+        if abs(float(text) - value) <= error:
+            return text
+    return None
+
+
+def weights_near(weights: Sequence[float], values: Sequence[float], error: float) -> list[str]:
+    """Return a sum's weights with the digits that keep it within `error` at `values`."""
+    for digits in range(DIGITS, _MOST_DIGITS):
+        texts = [significant(weight, digits) for weight in weights]
+        terms = zip(texts, weights, values, strict=True)
+        if sum(abs((float(text) - weight) * value) for text, weight, value in terms) <= error:
+            return texts
+    return [full(weight) for weight in weights]
+
+
+def time_between(column: Column, threshold: float, low: float, high: float) -> str:
+    """Return a round time near `threshold` in ``[low, high)``. All are in microseconds."""
+    if not math.isfinite(threshold):
+        return full(threshold)
+    numerator, denominator = threshold.as_integer_ratio()
+    ticks = (2 * numerator * _TICKS_PER_MICROSECOND + denominator) // (2 * denominator)
+    day = _DAY // _TICKS_PER_MICROSECOND
+    has_whole_days = low % day == 0 and high % day == 0
+    if has_whole_days:
+        return _write_time(column, ticks - ticks % _DAY, True)
+    for step in _STEPS:
+        near = (ticks + step // 2) // step * step
+        if abs(near / _TICKS_PER_MICROSECOND - threshold) <= slack(threshold, low, high):
+            return _write_time(column, near, False)
+    return _write_time(column, ticks, False)
+
+
+def exact_time(column: Column, value: float) -> str:
+    """Return a time that is given in microseconds."""
+    return time_between(column, value, value, value)
+
+
+def _write_time(column: Column, ticks: int, is_day: bool) -> str:
+    is_duration = column.kind == "duration"
+    days, rest = divmod(abs(ticks) if is_duration else ticks, _DAY)
+    hours, minutes, seconds = rest // _HOUR, rest % _HOUR // _MINUTE, rest % _MINUTE
+    second = f"{seconds // _SECOND}.{seconds % _SECOND:010d}".rstrip("0").rstrip(".")
+    if is_duration:
+        parts = zip(map(str, (days, hours, minutes, second)), ("d", "h", "min", "s"), strict=True)
+        text = " ".join(amount + unit for amount, unit in parts if amount != "0") or "0s"
+        return f"-{text}" if ticks < 0 else text
+    clock = f"{hours:02d}:{minutes:02d}"
+    if seconds:
+        clock += ":" + "0" * (seconds < 10 * _SECOND) + second
+    if column.kind == "time":
+        return clock
+    date = str(np.datetime64(days, "D"))
+    if column.time_zone is not None:
+        return f"{date} {clock} UTC"
+    return date if is_day else f"{date} {clock}"

@@ -1,0 +1,201 @@
+"""A tree as one rule for each leaf."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from dtree.export import rounding
+from dtree.export.clauses import Clause
+from dtree.export.outline import outline
+from dtree.export.wording import MAX_LEVELS, Wording, check_options
+
+
+class Condition(NamedTuple):
+    """What a rule asks of one column, or of one oblique sum. Only `text` is rounded.
+
+    Attributes
+    ----------
+    column : str or None
+        The column's name; None for a sum.
+    lower, upper : float or None
+        The value must be above `lower` and at most `upper`. Booleans are 0 and 1, and times are
+        microseconds: since 1970 for dates and datetimes, and since midnight for times of day.
+    levels : tuple or None
+        The levels that pass or, if `negated`, the only training levels that do not.
+    negated : bool
+        See `levels`.
+    known : bool
+        False if nothing but a missing value passes.
+    missing : float
+        The part of a missing value, or of an unseen level, that passes: 0, 1 or a blending share.
+    terms : tuple of (str, float, float)
+        For a sum: each column, its weight, and the value that it has if it is missing.
+    text : str
+        The condition in words.
+    """
+
+    column: str | None
+    lower: float | None
+    upper: float | None
+    levels: tuple[Any, ...] | None
+    negated: bool
+    known: bool
+    missing: float
+    terms: tuple[tuple[str, float, float], ...]
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Rule(NamedTuple):
+    """The conditions under which one node answers.
+
+    Attributes
+    ----------
+    node : int
+        The index into the arrays of `tree_`.
+    text : str
+        The conditions and the prediction in words.
+    prediction : label or float
+        As `predict` gives it; a tuple if there are several outputs.
+    support : float
+        The part of the training weight that reached the node.
+    confidence : float or None
+        The predicted class's share there, as a mean if there are several outputs. None for
+        regression.
+    n_rows : int
+        Training rows that reached the node, whole or in part.
+    conditions : tuple of Condition
+        One for each column on the path, and one for each oblique test.
+    """
+
+    node: int
+    text: str
+    prediction: Any
+    support: float
+    confidence: float | None
+    n_rows: int
+    conditions: tuple[Condition, ...]
+
+    def __str__(self) -> str:
+        figures = f"support {rounding.percent(self.support)}"
+        if self.confidence is not None:
+            figures += f", confidence {rounding.percent(self.confidence)}"
+        return f"{self.text}  [{figures}]"
+
+
+class Rules(list[Rule]):
+    """A list of `Rule`, one for each leaf, that prints a line for each.
+
+    Attributes
+    ----------
+    fallbacks : list of Rule
+        For ID3 and C4.5, the rules for known levels that a node has no branch for. The node
+        answers them itself, so they have its confidence and no support.
+    """
+
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        super().__init__(rules)
+        self.fallbacks: list[Rule] = []
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self + self.fallbacks))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # IPython would otherwise print any list in its own way
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """Return the rules as plain dicts and lists, from which any library makes a data frame.
+
+        A frame's column has one type, so levels are given as text.
+        """
+        return [
+            rule._asdict() | {"conditions": list(map(_as_dict, rule.conditions))} for rule in self
+        ]
+
+
+def _as_dict(condition: Condition) -> dict[str, Any]:
+    keys = ("column", "weight", "fill")
+    return condition._asdict() | {
+        "levels": None if condition.levels is None else list(map(str, condition.levels)),
+        "terms": [dict(zip(keys, term, strict=True)) for term in condition.terms],
+    }
+
+
+def _condition(words: Wording, clause: Clause) -> tuple[Condition, str]:
+    """Return a clause's data, and its text for use between "and"s."""
+    levels, text = words.schema.column(clause.feature).levels, words.sentence(clause)
+    condition = Condition(
+        None if clause.terms else words.raw_name(clause.feature),
+        None if clause.lower is None else clause.lower.value,
+        None if clause.upper is None else clause.upper.value,
+        None if clause.codes is None else tuple(levels[code] for code in sorted(clause.codes)),
+        clause.negated,
+        clause.known,
+        clause.missing,
+        tuple((words.raw_name(feature), weight, fill) for feature, weight, fill in clause.terms),
+        text,
+    )
+    return condition, f"({text})" if words.gap(clause) else text
+
+
+def export_rules(
+    model: Any,
+    *,
+    feature_names: Any = None,
+    class_names: Any = None,
+    show_missing: bool = True,
+    max_levels: int | None = MAX_LEVELS,
+) -> Rules:
+    """Return one rule for each leaf, with the tests on each column merged.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model.
+    feature_names, class_names, show_missing, max_levels
+        As in `export_text`. The last three change only the rules' text.
+
+    Returns
+    -------
+    Rules
+        A list of `Rule`. ``print`` writes a line for each, and ``DataFrame(rules.to_dicts())``
+        makes a frame in pandas or polars.
+
+    Examples
+    --------
+    >>> import dtree
+    >>> model = dtree.DecisionTreeClassifier().fit([[15], [25], [45], [50]], list("abaa"))
+    >>> print(dtree.export_rules(model, feature_names=["age"], show_missing=False)[1])
+    if 20 < age <= 35 then b  [support 25%, confidence 100%]
+    """
+    check_options("export_rules", max_levels=max_levels)
+    words = Wording(model, feature_names, class_names, max_levels, show_missing)
+    tree = words.tree
+    supports = (tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]).tolist()
+    predictions = words.predictions(tree.value)
+    confidences = words.confidences.mean(axis=1).tolist() if words.is_classifier else None
+    rules = Rules()
+    # The conditions at each depth of the current path. Each is worded once, where it last changed.
+    stack: list[dict[int, tuple[Condition, str]]] = [{}]
+    for entry in outline(words):
+        if entry.clause is not None:
+            key = next(reversed(entry.path)) if entry.clause.terms else entry.clause.feature
+            del stack[entry.depth :]
+            stack.append(stack[-1] | {key: _condition(words, entry.path[key])})
+        if entry.split is not None:
+            continue
+        node, parts = entry.node, stack[-1].values()
+        premise = " and ".join([text for _, text in parts])
+        answer = words.answer(node)
+        rule = Rule(
+            node,
+            f"if {premise} then {answer}" if parts else f"always {answer}",
+            predictions[node],
+            0.0 if entry.is_fallback else supports[node],
+            None if confidences is None else confidences[node],
+            0 if entry.is_fallback else tree.n_node_samples.item(node),
+            tuple([condition for condition, _ in parts]),
+        )
+        (rules.fallbacks if entry.is_fallback else rules).append(rule)
+    return rules
