@@ -13,6 +13,7 @@ except ImportError as error:
         "installed dtree from another folder."
     ) from error
 
+from dtree import pruning
 from dtree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from dtree.estimators.multiway import C45Classifier, ID3Classifier
 from dtree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
@@ -53,6 +54,7 @@ __all__ = [
     "export_text",
     "plot_pruning_path",
     "plot_tree",
+    "pruning",
 ]
 
 

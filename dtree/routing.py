@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dtree._core.matrix import Matrix
-from dtree.data import Table
+from dtree.data import Classes, Table
 from dtree.threads import Workers
 from dtree.tree import Tree
 
@@ -82,3 +82,13 @@ def winning_class(shares: np.ndarray, tie_order: np.ndarray, tolerance: float) -
     """Return, per row of `shares`, the first class in `tie_order` within `tolerance` of the top."""
     ordered = shares[:, tie_order]
     return tie_order[np.argmax(ordered >= ordered.max(axis=1, keepdims=True) - tolerance, axis=1)]
+
+
+def winning_classes(
+    shares: np.ndarray, classes: tuple[Classes, ...], tolerance: float
+) -> np.ndarray:
+    """Return the class codes, by output, for shares of shape (n, n_outputs, max_n_classes)."""
+    winners = np.empty(shares.shape[:2], np.intp)
+    for output, known in enumerate(classes):
+        winners[:, output] = winning_class(shares[:, output], known.tie_order, tolerance)
+    return winners

@@ -1,6 +1,7 @@
 """What all estimators share."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,12 +9,22 @@ import numpy as np
 from dtree import routing
 from dtree.data import Classes, Schema, Table, read_features, read_training_features
 from dtree.estimators.protocol import ScikitLearnProtocol, not_fitted, warn_of_column_vector
+from dtree.estimators.pruned import (
+    Given,
+    ImpurityPath,
+    checked_pruner,
+    grow_and_prune,
+    prune_fitted,
+)
 from dtree.growth.local import LocalRows, local_rows
 from dtree.growth.loop import Limiter, grow
 from dtree.growth.rules import Rule
 from dtree.growth.settings import Settings
 from dtree.parameters import SHARED, Allowed, Parameterised, check_parameters
 from dtree.paths import decision_path
+from dtree.pruning.base import Pruned
+from dtree.pruning.cost_complexity import PruningPath
+from dtree.pruning.weakest_links import impurity_path
 from dtree.sample import Sample
 from dtree.tree import Tree
 
@@ -34,6 +45,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
 
     tree_: Tree
     schema_: Schema
+    pruning_path_: PruningPath
     _classes: tuple[Classes, ...] | None
 
     def _store(self, parameters: dict[str, Any]) -> None:
@@ -56,6 +68,12 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
 
     def _limiters(self) -> list[Limiter]:
         return []
+
+    def _impurity_name(self) -> str:
+        """Return the kernels' name for what `tree_.impurity` measures."""
+        default = "entropy" if self._estimator_type == "classifier" else "squared_error"
+        criterion = getattr(self, "criterion", default)
+        return {"gain_ratio": "entropy", "friedman_mse": "squared_error"}.get(criterion, criterion)
 
     def _shared_settings(self, criterion: str, **own: Any) -> Settings:
         return Settings(
@@ -99,6 +117,12 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
         kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = kept | {"tree_": tree, "schema_": schema, "_classes": classes} | extras
 
+    def _adopt_pruned(
+        self, pruned: Pruned, schema: Schema, classes: tuple[Classes, ...] | None
+    ) -> None:
+        extras = {} if pruned.path is None else {"pruning_path_": pruned.path}
+        self._adopt(pruned.tree, schema, classes, **extras)
+
     def fit(
         self,
         X: Any,
@@ -131,9 +155,67 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
             The fitted estimator.
         """
         check_parameters(self, self._allowed)
+        pruner = checked_pruner(self, self.pruning)
         sample = self._read_training(X, y, sample_weight)
-        self._adopt(self._grow(sample), sample.schema, sample.classes)
+        pruned = grow_and_prune(self, pruner, sample, Given(X_val, y_val, sample_weight_val))
+        self._adopt_pruned(pruned, sample.schema, sample.classes)
         return self
+
+    def prune(
+        self,
+        pruner: Any,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Return a pruned copy of the model, without growing its tree again.
+
+        Parameters
+        ----------
+        pruner : str or pruner
+            A post-pruner from `dtree.pruning`, or "reduced_error", "error_based" or "cv".
+        X, y, sample_weight : optional
+            The training rows. Only subtree raising and cross-validation need them.
+        X_val, y_val, sample_weight_val : optional
+            Validation rows, for the pruners that use them.
+
+        Returns
+        -------
+        estimator
+            The copy, with `pruner` as its `pruning` parameter.
+        """
+        validation = Given(X_val, y_val, sample_weight_val)
+        pruned = prune_fitted(self, pruner, Given(X, y, sample_weight), validation)
+        model = copy(self)
+        model.pruning = copy(pruner)
+        model._adopt_pruned(pruned, self.schema_, self._classes)
+        return model
+
+    def cost_complexity_pruning_path(
+        self, X: Any, y: Any, sample_weight: Any = None
+    ) -> ImpurityPath:
+        """Grow an unpruned tree, and return the alphas at which pruning changes it.
+
+        The estimator itself stays as it is.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The training rows, as for `fit`.
+
+        Returns
+        -------
+        dict, whose keys are also attributes
+            `ccp_alphas` ascends from 0 and has each alpha once. `impurities` has the weighted mean
+            impurity of the leaves at each.
+        """
+        check_parameters(self, self._allowed)
+        alphas, impurities = impurity_path(self._grow(self._read_training(X, y, sample_weight)))
+        return ImpurityPath(ccp_alphas=alphas, impurities=impurities)
 
     def _fitted_tree(self) -> Tree:
         try:

@@ -41,12 +41,7 @@ class TreeClassifier(TreeEstimator):
 
     def _winners(self, shares: np.ndarray) -> np.ndarray:
         """Return the class codes, by output, for shares of shape (n, n_outputs, max_n_classes)."""
-        winners = np.empty(shares.shape[:2], np.intp)
-        for output, classes in enumerate(self._classes):
-            winners[:, output] = routing.winning_class(
-                shares[:, output], classes.tie_order, self._tie_tolerance
-            )
-        return winners
+        return routing.winning_classes(shares, self._classes, self._tie_tolerance)
 
     def _labels(self, codes: np.ndarray) -> np.ndarray:
         labels = [classes.labels[codes[:, output]] for output, classes in enumerate(self._classes)]

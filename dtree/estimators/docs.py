@@ -32,6 +32,8 @@ SECTIONS = {
         The nodes, as read-only arrays.
     schema_ : Schema
         The kind of each column, and the levels of the categorical ones.
+    pruning_path_ : PruningPath
+        The alphas, leaves and losses that cross-validation chose from, if it pruned the tree.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the total impurity decrease.
     n_features_in_, n_outputs_ : int

@@ -1,0 +1,222 @@
+"""Between an estimator and its pruner: the checks, and the rows that the pruner asks for."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from dtree import routing
+from dtree.data import (
+    Classes,
+    Schema,
+    encode_labels,
+    read_features,
+    read_targets,
+    read_weights,
+    weigh_classes,
+)
+from dtree.data.cells import blame
+from dtree.parameters import check_parameters, draw_seed
+from dtree.pruning import NAMED, CostComplexity, PrePruning, Pruner
+from dtree.pruning.base import Context, Needs, Pruned
+from dtree.pruning.cost_complexity import prune_at
+from dtree.pruning.resampling import hold_out
+from dtree.pruning.validation import node_sums
+from dtree.sample import Sample
+from dtree.tree import Tree
+
+if TYPE_CHECKING:
+    from dtree.estimators.base import TreeEstimator
+
+
+class Given(NamedTuple):
+    """Rows as the caller passed them."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing was passed."""
+        return all(part is None for part in self)
+
+
+class ImpurityPath(dict[str, np.ndarray]):
+    """The result of `cost_complexity_pruning_path`, whose keys are also attributes."""
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+def checked_pruner(model: "TreeEstimator", setting: Any) -> Pruner | None:
+    """Return the pruner that a setting stands for, if it suits the model."""
+    if setting is None:
+        return None
+    pruner = NAMED[setting]() if isinstance(setting, str) and setting in NAMED else setting
+    owner, name = type(model).__name__, type(pruner).__name__
+    if not isinstance(pruner, Pruner):
+        raise ValueError(
+            f"The 'pruning' parameter of {owner} must be None, {', '.join(map(repr, NAMED))} or "
+            f"an instance of a pruner from dtree.pruning. Got {setting!r} instead."
+        )
+    check_parameters(pruner, pruner.allowed)
+    is_classifier = model._estimator_type == "classifier"
+    if not (pruner.for_classifiers if is_classifier else pruner.for_regressors):
+        raise ValueError(
+            f"{name} is for {'regressors' if is_classifier else 'classifiers'} only, so it cannot "
+            f'prune a {owner}. "cv", "reduced_error" and "pre" suit every learner.'
+        )
+    if isinstance(pruner, CostComplexity) and getattr(model, "ccp_alpha", 0):
+        raise ValueError(
+            f"ccp_alpha and pruning={setting!r} would both set the price of a leaf. Leave "
+            "ccp_alpha at 0."
+        )
+    return pruner
+
+
+def describe_learner(model: "TreeEstimator", classes: tuple[Classes, ...] | None) -> Context:
+    """Return a pruner's context, as yet without rows."""
+    directions = getattr(model, "monotonic_cst", None)
+    winners = None
+    if classes is not None:
+        tolerance = model._tie_tolerance  # type: ignore[attr-defined]
+        winners = partial(routing.winning_classes, classes=classes, tolerance=tolerance)
+    return Context(
+        model._impurity_name(),
+        winners,
+        is_monotonic=directions is not None and bool(np.any(directions)),
+        min_weight_fraction=model.min_weight_fraction_leaf,
+        n_jobs=model.n_jobs,
+    )
+
+
+def check_validation(pruner: Pruner | None, needs: Needs, given: Given) -> None:
+    """Refuse validation rows that are incomplete, or that nothing would use."""
+    if given.is_empty:
+        return
+    if not needs.takes_validation:
+        raise ValueError(
+            f"X_val, y_val or sample_weight_val was passed, but pruning={pruner!r} uses no "
+            "validation rows. PrePruning, ReducedError and EntropyLoss do."
+        )
+    if given.X is None or given.y is None:
+        raise ValueError("X_val and y_val must be passed together.")
+
+
+def read_rows(
+    model: "TreeEstimator", given: Given, schema: Schema, classes: tuple[Classes, ...] | None
+) -> Sample:
+    """Encode rows as the training rows were, class weights included."""
+    table = read_features(given.X, schema, type(model).__name__)
+    weights = read_weights(given.sample_weight, table.n_rows)
+    if classes is None:
+        y = read_targets(given.y, table.n_rows)
+    else:
+        y = encode_labels(given.y, classes, table.n_rows)
+        weights = weigh_classes(getattr(model, "class_weight", None), classes, y, weights)
+    return Sample(schema, table, None, y, weights, classes).without_weightless()
+
+
+def _read_validation(
+    model: "TreeEstimator",
+    given: Given,
+    schema: Schema,
+    classes: tuple[Classes, ...] | None,
+    n_outputs: int,
+) -> Sample:
+    try:
+        held = read_rows(model, given, schema, classes)
+        if held.y.shape[1] != n_outputs:
+            raise ValueError(f"y has {held.y.shape[1]} outputs, but the model has {n_outputs}.")
+        if classes is not None and (held.y < 0).all(axis=0).any():
+            raise ValueError("none of the labels occurs in the training rows.")
+        if model._impurity_name() == "poisson" and held.y.min() < 0:
+            raise ValueError("y has a negative value, which Poisson loss does not allow.")
+    except (TypeError, ValueError) as error:
+        raise blame("In the validation set (X_val, y_val)", error) from None
+    return held
+
+
+def _seed(model: "TreeEstimator") -> int:
+    return 0 if model.random_state is None else draw_seed(model.random_state)
+
+
+def _with_rows(
+    model: "TreeEstimator", context: Context, needs: Needs, training: Any, held: Sample | None
+) -> Context:
+    return replace(
+        context,
+        seed=_seed(model) if needs.refits else 0,
+        validation=None if held is None else partial(node_sums, held, n_jobs=model.n_jobs),
+        training=training if needs.training_rows else None,
+        grow=model._grow if needs.refits else None,
+    )
+
+
+def grow_and_prune(
+    model: "TreeEstimator", pruner: Pruner | None, sample: Sample, validation: Given
+) -> Pruned:
+    """Return the tree of a sample, pruned by `ccp_alpha` and then by the pruner."""
+    ccp_alpha = getattr(model, "ccp_alpha", 0)
+    if pruner is None:
+        check_validation(None, Needs(), validation)
+        return Pruned(prune_at(model._grow(sample), ccp_alpha))
+    context = describe_learner(model, sample.classes)
+    needs, held = pruner.needs(context), None
+    check_validation(pruner, needs, validation)
+    if not validation.is_empty:
+        n_outputs = sample.y.shape[1]
+        held = _read_validation(model, validation, sample.schema, sample.classes, n_outputs)
+    elif needs.held_out:
+        sample, held = hold_out(sample, needs.held_out, _seed(model))
+    context = _with_rows(model, context, needs, sample, held)
+    return pruner.prune(prune_at(model._grow(sample, pruner.limiters(context)), ccp_alpha), context)
+
+
+def prune_fitted(
+    model: "TreeEstimator", setting: Any, training: Given, validation: Given
+) -> Pruned:
+    """Return a fitted model's tree, pruned."""
+    tree, pruner = model._fitted_tree(), checked_pruner(model, setting)
+    if pruner is None:
+        raise ValueError("prune needs a pruner or the name of one. Got None instead.")
+    if isinstance(pruner, PrePruning):
+        raise ValueError(
+            'PrePruning acts while a tree grows: fit with pruning="pre". To prune a fitted tree on '
+            'validation rows, use "reduced_error".'
+        )
+    context = describe_learner(model, model._classes)
+    needs, held, sample = pruner.needs(context), None, None
+    check_validation(pruner, needs, validation)
+    if not validation.is_empty:
+        held = _read_validation(model, validation, model.schema_, model._classes, tree.n_outputs)
+    elif needs.held_out:
+        raise ValueError(
+            f"{pruner!r} needs X_val and y_val to prune a fitted model: the tree has seen its "
+            "training rows, so none of them can be held out."
+        )
+    if needs.training_rows:
+        if training.X is None or training.y is None:
+            purpose = "to grow its folds" if needs.refits else "unless subtree_raising=False"
+            raise ValueError(f"{pruner!r} needs the training rows, X and y, {purpose}.")
+        sample = read_rows(model, training, model.schema_, model._classes)
+        _check_same_rows(tree, sample)
+    return pruner.prune(tree, _with_rows(model, context, needs, sample, held))
+
+
+def _check_same_rows(tree: Tree, sample: Sample) -> None:
+    n_rows, weight = tree.n_node_samples[0], tree.weighted_n_node_samples[0]
+    if sample.n_rows != n_rows or abs(sample.total_weight - weight) > 1e-9 * weight:
+        problem = (
+            f"It grew on {n_rows} rows of total weight {weight:g}; these are {sample.n_rows} of "
+            f"total weight {sample.total_weight:g}."
+        )
+    elif sample.y.shape[1] != tree.n_outputs or (sample.classes and sample.y.min() < 0):
+        problem = "It has other outputs or classes than y."
+    else:
+        return
+    raise ValueError(f"X, y and sample_weight must be the rows that the tree grew on. {problem}")

@@ -1,0 +1,62 @@
+"""The one bottom-up pass behind the post-pruners, which differ in what a leaf costs."""
+
+import numpy as np
+
+from dtree.sample import case_weight
+from dtree.tree import Tree
+
+_RELATIVE_TIE = 1e-12
+_TINY = np.finfo(np.float64).tiny
+
+
+def rounding(costs: np.ndarray) -> np.ndarray:
+    """Return, for each cost, the positive difference within which another ties with it."""
+    return _RELATIVE_TIE * costs + _TINY
+
+
+def node_cases(tree: Tree) -> np.ndarray:
+    """Return each node's training weight, counted in cases."""
+    weights = tree.weighted_n_node_samples
+    return weights / case_weight(weights[0], tree.n_node_samples[0])
+
+
+def split_savings(
+    tree: Tree, leaf_costs: np.ndarray, stop_costs: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """Return what each split saves if its children are leaves; 0 for a leaf.
+
+    `stop_costs` is the cost of the rows that a split has no branch for.
+    """
+    savings = leaf_costs - stop_costs - tree.sum_over_children(leaf_costs)
+    return savings * (tree.n_children > 0)
+
+
+def added_leaves(tree: Tree) -> np.ndarray:
+    """Return the number of leaves that each node's split adds to the tree."""
+    return np.maximum(tree.n_children - 1, 0)
+
+
+def keep_worthwhile(tree: Tree, savings: np.ndarray, margins: np.ndarray) -> Tree:
+    """From the leaves up, collapse each subtree that saves no more than its root's margin.
+
+    With margins of 0 this gives the smallest of the subtrees that save most.
+    """
+    kept, stays_split = savings.copy(), tree.n_children > 0
+    children = slice(0, 0)
+    for nodes in reversed(tree.depth_slices):
+        parents = tree.parent[children] - nodes.start
+        kept[nodes] += np.bincount(parents, kept[children], nodes.stop - nodes.start)
+        stays_split[nodes] &= kept[nodes] > margins[nodes]
+        kept[nodes] *= stays_split[nodes]
+        children = nodes
+    return tree.collapse(stays_split)
+
+
+def charge_per_leaf(
+    tree: Tree, leaf_costs: np.ndarray, charge: float, stop_costs: np.ndarray | float = 0.0
+) -> Tree:
+    """Return the smallest subtree that minimises its leaves' costs plus `charge` for each."""
+    # No split is worth more than the dearest node, and a larger charge might overflow.
+    charge = min(charge, 2 * leaf_costs.max())
+    savings = split_savings(tree, leaf_costs, stop_costs) - charge * added_leaves(tree)
+    return keep_worthwhile(tree, savings, rounding(leaf_costs))
