@@ -17,6 +17,7 @@ from dtree import pruning
 from dtree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from dtree.estimators.multiway import C45Classifier, ID3Classifier
 from dtree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
+from dtree.measures import entropy, gini, score_splits
 
 if TYPE_CHECKING:
     from dtree.export.explanation import explain
@@ -46,15 +47,18 @@ __all__ = [
     "ID3Classifier",
     "ObliqueTreeClassifier",
     "ObliqueTreeRegressor",
+    "entropy",
     "explain",
     "export_graphviz",
     "export_html",
     "export_rules",
     "export_svg",
     "export_text",
+    "gini",
     "plot_pruning_path",
     "plot_tree",
     "pruning",
+    "score_splits",
 ]
 
 

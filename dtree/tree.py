@@ -284,7 +284,7 @@ class Tree:
     def collapse(self, stays_split: np.ndarray) -> "Tree":
         """Return a copy in which every node outside the mask `stays_split` is a leaf."""
         kept = np.flatnonzero(self.reachable(stays_split))
-        arrays = _take_nodes(self.arrays(), kept, ~stays_split[kept])
+        arrays = take_nodes(self.arrays(), kept, ~stays_split[kept])
         return Tree(arrays, self.n_features, self.n_classes)
 
 
@@ -300,12 +300,13 @@ def in_level_order(
     while len(nodes := levels[-1]):
         levels.append(ranges(first_child[nodes], n_children[nodes]))
     order = np.concatenate(levels)
-    return _take_nodes(arrays, order, n_children[order] == 0), order
+    return take_nodes(arrays, order, n_children[order] == 0), order
 
 
-def _take_nodes(
+def take_nodes(
     arrays: Mapping[str, np.ndarray], nodes: np.ndarray, is_leaf: np.ndarray
 ) -> dict[str, np.ndarray]:
+    """Return the arrays of some nodes, without the tests of those in the mask `is_leaf`."""
     taken = {name: arrays[name].take(nodes, axis=0) for name in NODE_ARRAYS}
     leaves = np.flatnonzero(is_leaf)
     for name, blank in LEAF_TEST.items():

@@ -129,6 +129,16 @@ class Frontier:
             search(splits, node, node + 1, 0, task.n_columns)
         return splits
 
+    def column_splits(self, work: int) -> np.ndarray:
+        """Return the best split of each node and column, which is a job of `work` cells."""
+        found = np.zeros((len(self.nodes), self.task.n_columns), SPLIT)
+        nodes, columns = self._tiles(self.task.n_columns, work)
+        self.workers.run(
+            partial(self.kernels.search, Splitter.column_splits, self.batch, self.nodes, found),
+            [(*span, *group) for group in columns for span in nodes],
+        )
+        return found
+
     def pick_splits(self, pick: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """Return the splits whose columns ``pick(nodes, splits[node, column])`` gives.
 
@@ -139,12 +149,7 @@ class Frontier:
         n_turns = len(self.nodes) * n_columns // _SPLITS_AT_A_TIME + 1
         for start, stop in even_spans(len(self.nodes), n_turns):
             part = Frontier(self.kernels, self.batch, self.nodes[start:stop], self.depth)
-            found = np.zeros((stop - start, n_columns), SPLIT)
-            nodes, columns = part._tiles(n_columns, self._cells(n_columns) * 2 // n_turns)
-            self.workers.run(
-                partial(self.kernels.search, Splitter.column_splits, self.batch, part.nodes, found),
-                [(*span, *group) for group in columns for span in nodes],
-            )
+            found = part.column_splits(self._cells(n_columns) * 2 // n_turns)
             winners = pick(part.nodes, found)
             cells = np.arange(stop - start) * n_columns + np.maximum(winners, 0)
             found.ravel().take(cells, out=splits[start:stop])

@@ -11,6 +11,7 @@ from dtree.growth.c45 import EPSILON
 from dtree.parameters import BOOL, Allowed
 from dtree.pruning.base import Context, Needs, Pruned, Pruner
 from dtree.pruning.collapse import keep_worthwhile, node_cases, split_savings
+from dtree.pruning.raising import prune_and_raise
 from dtree.tree import Tree
 
 # The simpler tree wins unless it is estimated to make this many more errors.
@@ -61,6 +62,8 @@ class ErrorBased(Pruner):
 
         level = float(self.confidence)
         confidence = {"log_level": math.log(level), "z": -NormalDist().inv_cdf(level)}
+        if context.training is not None:
+            return Pruned(prune_and_raise(tree, context, confidence, _MARGIN))
         cases, costs = node_cases(tree), np.zeros(tree.node_count)
         for output in range(tree.n_outputs):
             # NumPy is slow to reduce along a short last axis.

@@ -1,0 +1,452 @@
+"""Pessimistic pruning with subtree raising, which must send the training rows down again.
+
+A walk keeps a stack of frames, one for each node on the current path. A frame's rows lie in one
+array: inside its parent's, or above them if it has shares of rows with a missing value.
+"""
+
+import numpy as np
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy, memset
+
+from dtree._core.matrix cimport Matrix
+from dtree._core.memory cimport Buffer, data_of
+from dtree._core.pessimism cimport Confidence, pessimistic
+from dtree._core.route cimport BLEND, STOP, Test, branch_of
+
+
+cdef enum:
+    NONE = -1
+    BLOCK = 256
+    ROWS_BETWEEN_SIGNAL_CHECKS = 1 << 22
+
+cdef enum:  # what a walk does
+    PRUNE
+    TRY_ALL  # estimate the errors of a subtree on the given rows
+    TRY_ADDING  # the same on those and the rows that it has; gives up if any row is blended
+
+cdef double GAVE_UP = -1
+cdef double EQUAL_WEIGHT = 1e-6
+
+
+cdef struct Item:  # a row, or a share of it
+    double weight
+    int32_t row  # in the matrix
+    int32_t position  # in the labels
+
+
+cdef struct Node:
+    double weight
+    double errors  # the estimate for its subtree
+    double cut_low
+    double cut_high
+    int32_t count  # 0 until it has been pruned
+    int32_t source  # the node of the old tree whose test it has; NONE for a leaf
+    int32_t first_child
+    int32_t next_sibling
+    int32_t code  # its level in a split with a branch for each, else its branch
+    int32_t blends  # whether a row is blended in its subtree
+
+
+cdef struct Branch:
+    double weight  # of its rows with a known value
+    int32_t start  # among the frame's rows
+    int32_t count
+    int32_t node  # NONE for a level that has no leaf yet
+    int32_t code
+
+
+cdef struct Frame:
+    Py_ssize_t start  # of its rows, of which those with a missing value come last
+    Py_ssize_t count
+    Py_ssize_t n_missing
+    Py_ssize_t top  # where unused rows start
+    Py_ssize_t first_branch
+    Py_ssize_t n_branches
+    Py_ssize_t n_visited
+    double known_weight
+    int32_t node
+    bint is_whole  # no row above was blended
+
+
+cdef void* extend(Buffer* buffer, size_t size) except NULL nogil:
+    """Return at least `size` bytes, which start with the old contents."""
+    cdef void* data
+    if size > buffer.size or buffer.data == NULL:
+        data = realloc(buffer.data, size + size // 2 + 64)
+        if data == NULL:
+            with gil:
+                raise MemoryError(f"could not allocate {size} bytes for subtree raising")
+        buffer.data, buffer.size = data, size + size // 2 + 64
+    return buffer.data
+
+
+@cython.final
+cdef class Raiser:
+    """A tree that can be changed in place, with its training rows. Weights are in cases."""
+
+    cdef Matrix matrix
+    cdef object tree
+    cdef const int32_t[:, ::1] labels
+    cdef int32_t[::1] branch_of_level  # NONE between calls of `divide`
+    cdef int32_t[::1] branch_taken
+    cdef Confidence confidence
+    cdef double margin, min_weight
+    cdef Py_ssize_t n_nodes, n_classes, n_slots, rows_since_check
+    cdef Buffer test_memory, node_memory, sum_memory, item_memory, branch_memory, frame_memory
+    cdef Buffer spare_items, spare_sums
+    cdef Test* tests
+    cdef Node* nodes
+    cdef double* sums  # the class weights of each node
+    cdef Item* items
+    cdef Branch* branches
+    cdef Frame* frames
+
+    def __init__(
+        self, tree, Matrix matrix, const int32_t[:, ::1] labels, Py_ssize_t max_levels,
+        Confidence confidence, double margin, double min_weight,
+    ):
+        self.tree, self.matrix, self.labels = tree, matrix, labels
+        self.confidence, self.margin, self.min_weight = confidence, margin, min_weight
+        self.n_classes, self.n_slots = tree.max_n_classes, tree.max_n_classes * tree.n_outputs
+        self.branch_of_level = np.full(max_levels, NONE, np.int32)
+        self.branch_taken = np.empty(labels.shape[0], np.int32)
+        extend(&self.spare_items, labels.shape[0] * sizeof(Item))
+        extend(&self.spare_sums, self.n_slots * sizeof(double))
+        self.tests = <Test*> extend(&self.test_memory, tree.node_count * sizeof(Test))
+        cdef const Py_ssize_t[::1] n_children = tree.n_children, feature = tree.feature
+        cdef const Py_ssize_t[::1] n_levels = tree.n_levels, n_terms = tree.n_terms
+        cdef const Py_ssize_t[::1] missing_branch = tree.missing_branch
+        cdef const double[::1] threshold = tree.threshold
+        cdef Py_ssize_t node, i, first
+        cdef Test test
+        test.level_codes = <const int32_t*> data_of(tree.level_codes)
+        test.level_branches = <const int32_t*> data_of(tree.level_branches)
+        test.term_features = <const int32_t*> data_of(tree.term_features)
+        test.term_weights = <const double*> data_of(tree.term_weights)
+        test.term_fills = <const double*> data_of(tree.term_fills)
+        self.add_leaf(0)
+        for node in range(n_children.shape[0]):
+            if n_children[node] == 0:
+                continue
+            test.threshold, test.feature = threshold[node], feature[node]
+            test.missing_branch = missing_branch[node]
+            test.n_levels, test.n_terms = n_levels[node], n_terms[node]
+            self.tests[node], first = test, self.n_nodes
+            self.nodes[node].source, self.nodes[node].first_child = node, first
+            for i in range(n_children[node]):
+                self.add_leaf(i)
+                if i:
+                    self.nodes[first + i - 1].next_sibling = first + i
+            if test.missing_branch == BLEND:
+                for i in range(test.n_levels):
+                    self.nodes[first + test.level_branches[i]].code = test.level_codes[i]
+            test.level_codes += test.n_levels
+            test.level_branches += test.n_levels
+            test.term_features += test.n_terms
+            test.term_weights += test.n_terms
+            test.term_fills += test.n_terms
+
+    def __dealloc__(self):
+        free(self.test_memory.data)
+        free(self.node_memory.data)
+        free(self.sum_memory.data)
+        free(self.item_memory.data)
+        free(self.branch_memory.data)
+        free(self.frame_memory.data)
+        free(self.spare_items.data)
+        free(self.spare_sums.data)
+
+    def prune(self, const int32_t[::1] rows, const double[::1] cases):
+        """Prune on some rows of the matrix; return the nodes, their parents and class weights.
+
+        The root's parent is -1, and that of a node that was cut loose is the number of nodes.
+        """
+        cdef Py_ssize_t i, child, n_rows = self.labels.shape[0]
+        if not rows.shape[0] == cases.shape[0] == n_rows:
+            raise ValueError("the rows, their weights and their labels differ in number")
+        self.items = <Item*> extend(&self.item_memory, n_rows * sizeof(Item))
+        self.frames = <Frame*> extend(&self.frame_memory, sizeof(Frame))
+        for i in range(n_rows):
+            self.items[i] = Item(cases[i], rows[i], i)
+        self.frames[0] = Frame(0, n_rows, 0, n_rows, 0, 0, 0, 0, 0, True)
+        with nogil:
+            self.walk(0, PRUNE)
+        cdef Py_ssize_t[::1] parent = np.full(self.n_nodes, self.n_nodes, np.intp)
+        parent[0] = -1
+        for i in range(self.n_nodes):
+            child = NONE if self.nodes[i].source == NONE else self.nodes[i].first_child
+            while child != NONE:
+                parent[child], child = i, self.nodes[child].next_sibling
+        return (
+            np.array(<Node[:self.n_nodes]> self.nodes),
+            parent.base,
+            np.array(<double[:self.n_nodes, :self.n_slots]> self.sums),
+        )
+
+    cdef int32_t add_leaf(self, int32_t code) except -1 nogil:
+        self.n_nodes += 1
+        self.nodes = <Node*> extend(&self.node_memory, self.n_nodes * sizeof(Node))
+        self.sums = <double*> extend(&self.sum_memory, self.n_nodes * self.n_slots * 8)
+        self.nodes[self.n_nodes - 1] = Node(0, 0, 0, 0, 0, NONE, NONE, NONE, code, False)
+        return self.n_nodes - 1
+
+    cdef double leaf_errors(self, const double* sums, double weight) noexcept nogil:
+        cdef Py_ssize_t output, k
+        cdef double errors = 0, majority
+        for output in range(self.labels.shape[1]):
+            majority = 0
+            for k in range(self.n_classes):
+                majority = max(majority, sums[output * self.n_classes + k])
+            errors += pessimistic(self.confidence, weight, weight - majority)
+        return errors / self.labels.shape[1]
+
+    cdef double weigh_leaf(self, const Frame* frame, int mode) noexcept nogil:
+        """Return the errors of the frame's rows as one leaf, and if pruning, record them."""
+        cdef Node* node = NULL if frame.node == NONE else &self.nodes[frame.node]
+        cdef double* sums = <double*> self.spare_sums.data
+        cdef double weight = 0
+        cdef Py_ssize_t i, output
+        cdef Item item
+        if mode == PRUNE:
+            sums = self.sums + frame.node * self.n_slots
+        if mode == TRY_ADDING and node != NULL:
+            memcpy(sums, self.sums + frame.node * self.n_slots, self.n_slots * 8)
+            weight = node.weight
+        else:
+            memset(sums, 0, self.n_slots * 8)
+        for i in range(frame.start, frame.start + frame.count):
+            item = self.items[i]
+            weight += item.weight
+            for output in range(self.labels.shape[1]):
+                sums[output * self.n_classes + self.labels[item.position, output]] += item.weight
+        cdef double errors = self.leaf_errors(sums, weight)
+        if mode == PRUNE:
+            node.weight, node.count, node.errors, node.blends = weight, frame.count, errors, False
+        elif not weight > self.min_weight:
+            return INFINITY
+        return errors
+
+    cdef int add_branch(self, Frame* frame, int32_t node, int32_t code) except -1 nogil:
+        cdef Py_ssize_t at = frame.first_branch + frame.n_branches
+        self.branches = <Branch*> extend(&self.branch_memory, (at + 2) * sizeof(Branch))
+        self.branches[at] = Branch(0, 0, 0, node, code)
+        frame.n_branches += 1
+        return 0
+
+    cdef int route(self, Frame* frame, int mode) except -1 nogil:
+        """List the node's branches and find each row's. A new level gets a branch of its own."""
+        cdef Node* node = &self.nodes[frame.node]
+        cdef const Test* test = &self.tests[node.source]
+        cdef const Item* items = self.items + frame.start
+        cdef bint by_level = test.n_levels and test.missing_branch == BLEND
+        cdef int32_t rows[BLOCK]
+        cdef double values[BLOCK]
+        cdef double value, low = -INFINITY, high = INFINITY
+        cdef int32_t branch, child = node.first_child
+        cdef Py_ssize_t start = 0, size, i
+        frame.n_branches = 0
+        while child != NONE:
+            if by_level:
+                self.branch_of_level[self.nodes[child].code] = frame.n_branches
+            self.add_branch(frame, child, self.nodes[child].code)
+            child = self.nodes[child].next_sibling
+        while start < frame.count:
+            size = min(frame.count - start, BLOCK)
+            for i in range(size):
+                rows[i] = items[start + i].row
+            self.matrix.tested_values(test, rows, size, values)
+            for i in range(size):
+                branch = branch_of(test, values[i])
+                if branch == STOP:
+                    if self.branch_of_level[<int32_t> values[i]] == NONE:
+                        self.branch_of_level[<int32_t> values[i]] = frame.n_branches
+                        self.add_branch(frame, NONE, <int32_t> values[i])
+                    branch = self.branch_of_level[<int32_t> values[i]]
+                self.branch_taken[start + i] = branch
+            if mode == PRUNE:
+                for i in range(size):
+                    value = values[i]
+                    low = max(low, value if value <= test.threshold else -INFINITY)
+                    high = min(high, value if value > test.threshold else INFINITY)
+                node.cut_low, node.cut_high = low, high
+            start += size
+        if by_level:
+            for i in range(frame.first_branch, frame.first_branch + frame.n_branches):
+                self.branch_of_level[self.branches[i].code] = NONE
+        return 0
+
+    cdef int divide(self, Frame* frame, int mode) except -1 nogil:
+        """Put the frame's rows in order of branch."""
+        self.route(frame, mode)
+        cdef Item* items = self.items + frame.start
+        cdef Item* spare = <Item*> self.spare_items.data
+        cdef Branch* branches = self.branches + frame.first_branch
+        cdef Branch* branch
+        cdef Py_ssize_t i, start = 0, missing = frame.n_branches
+        branches[missing] = Branch(0, 0, 0, NONE, 0)
+        for i in range(frame.count):
+            if self.branch_taken[i] == BLEND:
+                self.branch_taken[i] = missing
+            branch = &branches[self.branch_taken[i]]
+            branch.count += 1
+            branch.weight += items[i].weight
+        frame.n_missing, frame.known_weight, frame.n_visited = branches[missing].count, 0, 0
+        for i in range(missing + 1):
+            start += branches[i].count
+            branches[i].start = start
+            frame.known_weight += branches[i].weight * (i < missing)
+        memcpy(spare, items, frame.count * sizeof(Item))
+        for i in range(frame.count - 1, -1, -1):
+            branch = &branches[self.branch_taken[i]]
+            branch.start -= 1
+            items[branch.start] = spare[i]
+        self.rows_since_check += frame.count
+        if self.rows_since_check > ROWS_BETWEEN_SIGNAL_CHECKS:
+            self.rows_since_check = 0
+            with gil:
+                PyErr_CheckSignals()
+        return 0
+
+    cdef Frame* push(self, Py_ssize_t depth, int32_t node) except NULL nogil:
+        """Start a frame without rows, below the one at `depth`. Frames may move."""
+        self.frames = <Frame*> extend(&self.frame_memory, (depth + 2) * sizeof(Frame))
+        cdef Frame* above = &self.frames[depth]
+        above[1] = Frame(
+            above.top, 0, 0, above.top, above.first_branch + above.n_branches, 0, 0, 0, node,
+            above.is_whole and above.n_missing == 0,
+        )
+        return above + 1
+
+    cdef int copy_rows(
+        self, Frame* frame, Py_ssize_t start, Py_ssize_t count, double share
+    ) except -1 nogil:
+        self.items = <Item*> extend(&self.item_memory, (frame.top + count) * sizeof(Item))
+        cdef Py_ssize_t i
+        for i in range(count):
+            self.items[frame.top + i] = self.items[start + i]
+            self.items[frame.top + i].weight *= share
+        frame.count += count
+        frame.top += count
+        return 0
+
+    cdef int push_branch(self, Py_ssize_t depth, Branch branch) except -1 nogil:
+        cdef Frame* frame = self.push(depth, branch.node)
+        cdef Frame* above = frame - 1
+        if above.n_missing == 0 or branch.count == 0:
+            frame.start, frame.count = above.start + branch.start, branch.count
+            return 0
+        self.copy_rows(frame, above.start + branch.start, branch.count, 1)
+        return self.copy_rows(
+            frame, above.start + above.count - above.n_missing, above.n_missing,
+            branch.weight / above.known_weight,
+        )
+
+    cdef double errors_if_raised(self, Py_ssize_t depth, Branch heavy) except? -2 nogil:
+        """Estimate the errors of a child's subtree on all the rows of the frame at `depth`."""
+        cdef Frame above = self.frames[depth]
+        cdef Py_ssize_t after = heavy.start + heavy.count, n_known = above.count - above.n_missing
+        cdef Frame* frame
+        cdef double errors
+        if not self.nodes[heavy.node].blends:
+            frame = self.push(depth, heavy.node)
+            self.copy_rows(frame, above.start, heavy.start, 1)
+            self.copy_rows(frame, above.start + after, n_known - after, 1)
+            self.copy_rows(
+                frame, above.start + n_known, above.n_missing, 1 - heavy.weight / above.known_weight
+            )
+            errors = self.walk(depth + 1, TRY_ADDING)
+            if errors != GAVE_UP:
+                return errors
+        frame = self.push(depth, heavy.node)
+        frame.start, frame.count = above.start, above.count
+        return self.walk(depth + 1, TRY_ALL)
+
+    cdef bint settle(self, Py_ssize_t depth) except -1 nogil:
+        """Keep a split whose children are pruned, or make it a leaf. Or raise, and say so."""
+        cdef Frame frame = self.frames[depth]
+        cdef Node* node = &self.nodes[frame.node]
+        cdef double* sums = self.sums + frame.node * self.n_slots
+        cdef Branch branch, heavy = self.branches[frame.first_branch]
+        cdef Node* child
+        cdef Py_ssize_t i, k
+        cdef double lead, as_leaf, as_branch
+        memset(sums, 0, self.n_slots * 8)
+        node.weight, node.errors, node.count, node.blends = 0, 0, frame.count, frame.n_missing > 0
+        for i in range(frame.first_branch, frame.first_branch + frame.n_branches):
+            branch = self.branches[i]
+            child = &self.nodes[branch.node]
+            node.weight += child.weight
+            node.errors += child.errors
+            node.blends |= child.blends
+            for k in range(self.n_slots):
+                sums[k] += self.sums[branch.node * self.n_slots + k]
+            lead = child.weight - self.nodes[heavy.node].weight
+            if lead >= EQUAL_WEIGHT or (lead > -EQUAL_WEIGHT and branch.code > heavy.code):
+                heavy = branch
+        as_leaf = as_branch = self.leaf_errors(sums, node.weight)
+        child = &self.nodes[heavy.node]
+        if child.source != NONE:
+            as_branch = self.errors_if_raised(depth, heavy)
+        if as_leaf < min(node.errors, as_branch) + self.margin:
+            node.source, node.errors, node.blends = NONE, as_leaf, False
+        elif as_branch < node.errors + self.margin:
+            node.source, node.first_child, node.count = child.source, child.first_child, 0
+            child.source = NONE
+            return True
+        return False
+
+    cdef bint is_unchanged(self, const Frame* frame) noexcept nogil:
+        """Whether a node was pruned on these very rows. Raising only ever adds to a node's rows."""
+        cdef Node* node = &self.nodes[frame.node]
+        cdef double weight = 0
+        cdef Py_ssize_t i
+        if not frame.is_whole or node.count != frame.count:
+            return False
+        for i in range(frame.start, frame.start + frame.count):
+            weight += self.items[i].weight
+        return fabs(weight - node.weight) <= 1e-12 * weight
+
+    cdef double walk(self, Py_ssize_t root, int mode) except? -2 nogil:
+        """Take the rows of the frame at `root` through its subtree; if trying, return the errors.
+
+        A walk that prunes starts walks that try, and those start none.
+        """
+        cdef Py_ssize_t depth = root
+        cdef double errors = 0
+        cdef Frame* frame
+        cdef Branch* branch
+        while depth >= root:
+            frame = &self.frames[depth]
+            if frame.n_branches == 0:  # it has just been pushed
+                if frame.count == 0 and mode == PRUNE:
+                    with gil:
+                        raise ValueError(
+                            "X and y must be the rows that the tree grew on, but none of them "
+                            "reaches one of its nodes."
+                        )
+                elif frame.count == 0:
+                    errors += self.nodes[frame.node].errors if mode == TRY_ADDING else INFINITY
+                elif frame.node == NONE or self.nodes[frame.node].source == NONE:
+                    errors += self.weigh_leaf(frame, mode)
+                elif mode != PRUNE or not self.is_unchanged(frame):
+                    self.divide(frame, mode)
+                    if mode == TRY_ADDING and frame.n_missing:
+                        return GAVE_UP
+            if frame.n_visited < frame.n_branches:
+                branch = &self.branches[frame.first_branch + frame.n_visited]
+                if mode == PRUNE and branch.node == NONE:
+                    branch.node = self.add_leaf(branch.code)
+                    self.nodes[(branch - 1).node].next_sibling = branch.node
+                frame.n_visited += 1
+                self.push_branch(depth, branch[0])
+                depth += 1
+            elif mode == PRUNE and frame.n_branches and self.settle(depth):
+                self.frames[depth].n_branches = self.frames[depth].n_visited = 0
+            else:
+                depth -= 1
+        return errors

@@ -1,0 +1,65 @@
+"""A tree to the subtree-raising kernel, and its nodes back to a tree."""
+
+import numpy as np
+
+from dtree._core.costs import class_impurities
+from dtree._core.matrix import Matrix
+from dtree._core.raising import Raiser
+from dtree.pruning.base import Context
+from dtree.sample import case_weight
+from dtree.tree import BLEND, LEAF, Tree, in_level_order, offsets_of, ranges, take_nodes
+
+
+def prune_and_raise(
+    tree: Tree, context: Context, confidence: dict[str, float], margin: float
+) -> Tree:
+    """Return the tree after C4.5's pruning, its statistics counted afresh from the rows."""
+    sample = context.training
+    assert sample is not None
+    unit = case_weight(sample.total_weight, sample.n_rows)
+    cases = np.ones(sample.n_rows) if sample.weights is None else sample.weights / unit
+    raiser = Raiser(
+        tree,
+        Matrix(sample.table.values),
+        sample.y,
+        sample.schema.n_levels.max(),
+        confidence,
+        margin,
+        context.min_weight_fraction * cases.sum() * (1 - 1e-12),
+    )
+    rows = np.arange(sample.n_rows, dtype=np.int32) if sample.rows is None else sample.rows
+    nodes, parent, sums = raiser.prune(rows, cases)
+
+    order = np.lexsort((nodes["code"], parent))  # the root, then siblings side by side
+    n_children = np.bincount(parent[1:], minlength=len(parent))[: len(parent)]
+    first_child = offsets_of(n_children)[order] + 1
+    nodes, n_children = nodes[order], n_children[order]
+    amounts = sums[order].reshape(len(nodes), *tree.value.shape[1:])
+
+    is_leaf = n_children == 0
+    arrays = take_nodes(tree.arrays(), np.maximum(nodes["source"], 0), is_leaf)
+    _list_levels(arrays, nodes["code"], first_child, n_children)
+    arrays |= {name: np.where(is_leaf, LEAF, nodes[name]) for name in ("cut_low", "cut_high")}
+    arrays |= {
+        "n_children": n_children,
+        "n_node_samples": nodes["count"],
+        "weighted_n_node_samples": nodes["weight"] * unit,
+        "value": amounts / nodes["weight"][:, None, None],
+        "impurity": class_impurities(context.criterion, amounts),
+    }
+    return Tree(in_level_order(arrays, first_child)[0], tree.n_features, tree.n_classes)
+
+
+def _list_levels(
+    arrays: dict[str, np.ndarray],
+    codes: np.ndarray,
+    first_child: np.ndarray,
+    n_children: np.ndarray,
+) -> None:
+    """Rewrite the lists of splits with a branch for each level, which may have gained some."""
+    by_level = np.flatnonzero((arrays["n_levels"] > 0) & (arrays["missing_branch"] == BLEND))
+    if len(by_level):  # a tree that has such splits has no other categorical ones
+        counts = n_children[by_level]
+        arrays["n_levels"][by_level] = counts
+        arrays["level_codes"] = codes[ranges(first_child[by_level], counts)]
+        arrays["level_branches"] = ranges(np.zeros_like(counts), counts)
