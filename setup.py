@@ -16,8 +16,10 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CH
 # Fused multiply-adds would round differently from one processor to the next.
 if sys.platform == "win32":
     FLAGS = ["/O2", "/fp:precise"]
+elif CHECKED:  # Python's own flags let signed integers wrap, which would hide an overflow
+    FLAGS = ["-ffp-contract=off", "-O1", "-g1", "-fno-wrapv", *SANITIZERS]
 else:
-    FLAGS = ["-ffp-contract=off", *(["-O1", "-g", *SANITIZERS] if CHECKED else ["-O3", "-g0"])]
+    FLAGS = ["-ffp-contract=off", "-O3", "-g0"]
 
 # One small module has AVX-512 instructions; the others import it only where those run.
 HAS_AVX512 = sysconfig.get_platform() == "linux-x86_64"
@@ -26,6 +28,9 @@ VECTOR_FLAGS = ["-mavx512f", "-mavx512dq", "-mpopcnt"]
 MACROS = [("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")]
 if HAS_AVX512:
     MACROS.append(("DTREE_HAS_AVX512_MODULE", "1"))
+
+# Cython writes its memoryview code into this file once, instead of into every module.
+RUNTIME = Path("dtree/_core/_runtime.c")
 
 extensions = [
     Extension(
@@ -36,7 +41,7 @@ extensions = [
         extra_compile_args=FLAGS + (VECTOR_FLAGS if source.stem == VECTOR_MODULE else []),
         extra_link_args=SANITIZERS,
     )
-    for source in sorted(Path("dtree/_core").glob("*.pyx"))
+    for source in [*sorted(Path("dtree/_core").glob("*.pyx")), RUNTIME]
     if HAS_AVX512 or source.stem != VECTOR_MODULE
 ]
 
@@ -44,6 +49,7 @@ setup(
     ext_modules=cythonize(
         extensions,
         build_dir="build/checked" if CHECKED else "build/cython",
+        shared_utility_qualified_name=f"dtree._core.{RUNTIME.stem}",
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
