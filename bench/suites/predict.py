@@ -1,5 +1,6 @@
 """Predicting: 1M x 28 float32, every contender running the same tree."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -47,6 +48,11 @@ def runtime(convert: Callable[[Any], Predictor]) -> Contender:
     return Contender(lambda call: call(), prepare)
 
 
+def compile_to_bytecode() -> None:
+    """Do for a checkout what pip does for an installed package."""
+    compileall.compile_dir(dtree.__path__[0], quiet=1)
+
+
 def importing(module: str) -> Contender:
     return Contender(
         lambda _: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
@@ -72,4 +78,4 @@ def jobs() -> Iterator[Job]:
     yield Job("predict, one row", one_row, contenders("predict") | runtimes, {"scikit-learn": 15})
     fitted.cache_clear()
     imports = {name: importing(name) for name in ("dtree", "numpy", "sklearn.tree")}
-    yield Job("start Python and import", lambda: None, imports, {"numpy": 1 / 1.5})
+    yield Job("start Python and import", compile_to_bytecode, imports, {"numpy": 1 / 1.5})
