@@ -5,9 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse
+from dtree._core.matrix import Matrix
 
 import dtree
-from dtree._core.matrix import Matrix
 from dtree.data import Schema, Table
 from dtree.growth.bins import quantile_bins
 from dtree.sample import Sample

@@ -1,12 +1,12 @@
-"""The children of a split, from histograms whose rows are elsewhere."""
+"""Nodes whose rows are elsewhere: children from histograms, and records from their parts."""
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from dtree._core.batch cimport Batch, Task, node_at, term_lists, test_of
+from dtree._core.batch cimport SQUARED_ERROR, Batch, Task, node_at, term_lists, test_of
 from dtree._core.children cimport hand_down, place_threshold, weigh_classes
-from dtree._core.criteria cimport Tally
+from dtree._core.criteria cimport Tally, larger, row_loss
 from dtree._core.histogram cimport Histogram, bin_layout, tally_of
 from dtree._core.memory cimport data_of
 from dtree._core.records cimport Node, Split, stats_of
@@ -104,11 +104,48 @@ def apply_summed_splits(
                 )
 
 
-def weigh_nodes(Task task, cnp.ndarray nodes):
-    """Work out each node's weight and impurity from its class weights."""
-    cdef Py_ssize_t i
+cdef void merge_targets(Task task, Node* node, const Node* other) noexcept nogil:
+    """The loss about a common centre is each part's own, plus that of its mean about the centre."""
+    cdef const Node* parts[2]
+    cdef Py_ssize_t n_outputs = task.n_outputs, o, i
+    cdef double weight = node.weight + other.weight, centre, deviation, shift, mean
+    cdef double loss = (node.weight * node.impurity + other.weight * other.impurity) * n_outputs
+    cdef bint other_is_heavier = other.weight > node.weight  # a short step rounds less
+    parts[other_is_heavier], parts[not other_is_heavier] = node, other
+    for o in range(n_outputs):
+        centre, deviation = stats_of(parts[0])[o], 0
+        centre += (stats_of(parts[1])[o] - centre) * (parts[1].weight / weight)
+        for i in range(2):
+            mean = stats_of(parts[i])[o]
+            shift = mean - centre + stats_of(parts[i])[n_outputs + o] / parts[i].weight
+            deviation += parts[i].weight * shift
+            if task.criterion == SQUARED_ERROR:
+                loss += parts[i].weight * row_loss(SQUARED_ERROR, shift, 0)
+            else:
+                loss += parts[i].weight * row_loss(task.criterion, mean, centre)
+        if task.criterion == SQUARED_ERROR:
+            loss -= deviation * (deviation / weight)
+        stats_of(node)[o], stats_of(node)[n_outputs + o] = centre, deviation
+    node.weight, node.impurity = weight, larger(loss, 0) / weight / n_outputs
+
+
+def merge_nodes(Task task, cnp.ndarray nodes, cnp.ndarray others):
+    """Make each node's record cover the rows of another too. Either may have no rows."""
+    cdef Node* node
+    cdef const Node* other
+    cdef Py_ssize_t i, k
     for i in range(len(nodes)):
-        weigh_classes(task, node_at(task, data_of(nodes), i))
+        node, other = node_at(task, data_of(nodes), i), node_at(task, data_of(others), i)
+        if node.count == 0:
+            memcpy(node, other, task.node_size)
+        elif other.count:
+            node.count += other.count
+            if task.has_classes:
+                for k in range(task.n_stats):
+                    stats_of(node)[k] += stats_of(other)[k]
+                weigh_classes(task, node)
+            else:
+                merge_targets(task, node, other)
 
 
 cdef void add_common_classes(

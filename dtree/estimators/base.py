@@ -16,8 +16,9 @@ from dtree.estimators.pruned import (
     grow_and_prune,
     prune_fitted,
 )
-from dtree.growth.local import LocalRows, local_rows
+from dtree.growth.local import local_rows
 from dtree.growth.loop import Limiter, grow
+from dtree.growth.rows import Rows
 from dtree.growth.rules import Rule
 from dtree.growth.settings import Settings
 from dtree.parameters import SHARED, Allowed, Parameterised, check_parameters
@@ -63,7 +64,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
     def _settings(self, sample: Sample) -> Settings:
         raise NotImplementedError
 
-    def _rule(self, rows: LocalRows) -> Rule:
+    def _rule(self, rows: Rows) -> Rule:
         raise NotImplementedError
 
     def _limiters(self) -> list[Limiter]:

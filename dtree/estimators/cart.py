@@ -10,8 +10,8 @@ from dtree.estimators.base import TreeEstimator
 from dtree.estimators.classifier import TreeClassifier
 from dtree.estimators.docs import with_shared_sections
 from dtree.estimators.regressor import TreeRegressor
-from dtree.growth.local import LocalRows
 from dtree.growth.loop import Limiter
+from dtree.growth.rows import Rows
 from dtree.growth.rules import CartRule
 from dtree.growth.settings import Settings
 from dtree.parameters import NONE, SHARED, draw_seed, fraction, is_whole, one_of, real, whole
@@ -102,7 +102,7 @@ class _Cart(TreeEstimator):
             )
         return directions.astype(np.int8)
 
-    def _rule(self, rows: LocalRows) -> CartRule:
+    def _rule(self, rows: Rows) -> CartRule:
         return CartRule(rows, self.min_impurity_decrease)
 
     def _limiters(self) -> list[Limiter]:

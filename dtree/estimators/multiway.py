@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from dtree.estimators.classifier import TreeClassifier
 from dtree.estimators.docs import with_shared_sections
 from dtree.growth.c45 import EPSILON, C45Rule
-from dtree.growth.local import LocalRows
+from dtree.growth.rows import Rows
 from dtree.growth.rules import Id3Rule
 from dtree.growth.settings import Settings
 from dtree.parameters import SHARED, Allowed, one_of, real
@@ -75,7 +75,7 @@ class ID3Classifier(_Multiway):
     def _settings(self, sample: Sample) -> Settings:
         return self._shared_settings("gini" if self.criterion == "gini" else "entropy", blends=True)
 
-    def _rule(self, rows: LocalRows) -> Id3Rule:
+    def _rule(self, rows: Rows) -> Id3Rule:
         return Id3Rule(rows, self.criterion == "gain_ratio", self.min_gain)
 
 
@@ -139,5 +139,5 @@ class C45Classifier(_Multiway):
     def _settings(self, sample: Sample) -> Settings:
         return self._shared_settings("entropy", blends=True, min_cases=self.min_weight_leaf)
 
-    def _rule(self, rows: LocalRows) -> C45Rule:
+    def _rule(self, rows: Rows) -> C45Rule:
         return C45Rule(rows, self.min_gain)

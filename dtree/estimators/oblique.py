@@ -6,8 +6,8 @@ from dtree.estimators.base import TreeEstimator
 from dtree.estimators.classifier import TreeClassifier
 from dtree.estimators.docs import with_shared_sections
 from dtree.estimators.regressor import TreeRegressor
-from dtree.growth.local import LocalRows
 from dtree.growth.oblique import ObliqueRule
+from dtree.growth.rows import Rows
 from dtree.growth.settings import Settings
 from dtree.parameters import NONE, SHARED, whole
 from dtree.sample import Sample
@@ -21,7 +21,7 @@ class _Oblique(TreeEstimator):
     def _settings(self, sample: Sample) -> Settings:
         return self._shared_settings("entropy" if sample.classes else "squared_error")
 
-    def _rule(self, rows: LocalRows) -> ObliqueRule:
+    def _rule(self, rows: Rows) -> ObliqueRule:
         return ObliqueRule(rows, self.max_terms)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from dtree._core.batch import SPLIT
 from dtree.growth.frontier import Step
-from dtree.growth.local import LocalRows
+from dtree.growth.rows import Rows
 from dtree.tree import (
     LEAF_TEST,
     NODE_ARRAYS,
@@ -35,7 +35,7 @@ def node_values(nodes: np.ndarray, n_classes: list[int], has_classes: bool) -> n
 class Assembly:
     """Collects the steps of one fit. Nodes are numbered in the order that they were made."""
 
-    def __init__(self, rows: LocalRows, thresholds: Callable[[np.ndarray], np.ndarray]) -> None:
+    def __init__(self, rows: Rows, thresholds: Callable[[np.ndarray], np.ndarray]) -> None:
         self.rows, self._thresholds = rows, thresholds
         self.n_nodes = 1
         self._nodes = [rows.root]

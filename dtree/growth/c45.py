@@ -3,7 +3,7 @@
 import numpy as np
 
 from dtree.growth.frontier import Frontier
-from dtree.growth.local import LocalRows
+from dtree.growth.rows import Rows
 from dtree.growth.rules import Rule, make_leaves
 from dtree.sample import case_weight
 from dtree.tree import Tree
@@ -29,7 +29,7 @@ def running_best(scores: np.ndarray) -> np.ndarray:
 class C45Rule(Rule):
     """The highest gain ratio wins, among the columns with at least the mean gain."""
 
-    def __init__(self, rows: LocalRows, min_gain: float) -> None:
+    def __init__(self, rows: Rows, min_gain: float) -> None:
         super().__init__(rows)
         self._min_gain = min_gain
         self._is_ordered = rows.n_levels == 0

@@ -78,6 +78,8 @@ class Frontier:
         Their rows.
     """
 
+    _apply_splits = staticmethod(apply_splits)
+
     def __init__(self, kernels: Kernels, batch: Batch, nodes: np.ndarray, depth: int) -> None:
         self.kernels, self.batch, self.nodes, self.depth = kernels, batch, nodes, depth
         self.task, self.workers = kernels.task, kernels.workers
@@ -166,7 +168,6 @@ class Frontier:
 
     def split(self, splits: np.ndarray, terms: Terms | None) -> Step:
         """Finish the splits in place, and describe their children."""
-        spans = self.node_spans(self.batch.size * _WORK_PER_ROW)
         levels = None
         if self.task.has_categories:
             splits["n_levels"][splits["n_children"] == 0] = 0
@@ -175,11 +176,17 @@ class Frontier:
                 splits["level_start"] = level_starts[:-1]
                 levels = np.empty(level_starts[-1], np.int32), np.empty(level_starts[-1], np.int32)
                 search = partial(self.kernels.search, Splitter.list_levels, self.batch, self.nodes)
+                spans = self.node_spans(self.batch.size * _WORK_PER_ROW)
                 self.workers.run(partial(search, splits, *levels), spans)
+        return self.apply(splits, levels, terms)
+
+    def apply(self, splits: np.ndarray, levels: Levels | None, terms: Terms | None) -> Step:
+        """Do as `split`, for splits whose levels are already listed."""
+        spans = self.node_spans(self.batch.size * _WORK_PER_ROW)
         firsts = offsets_of(splits["n_children"])
         children = np.empty(firsts[-1], self.task.node_dtype)
         arguments = self.task, self.batch, self.nodes, splits, levels, terms, firsts, children
-        self.workers.run(partial(apply_splits, *arguments), spans)
+        self.workers.run(partial(self._apply_splits, *arguments), spans)
         return Step(splits, levels, terms, firsts, children)
 
     def descend(self, step: Step, is_open: np.ndarray) -> list[Callable[[], "Frontier"]]:
@@ -189,18 +196,19 @@ class Frontier:
             return []
         counts = step.children["count"]
         if not self.task.blends or counts.sum() == self._count_split_rows(step):
-            return [partial(self._move, step, opened, in_place=True)]
+            return [partial(self.move, step, opened, in_place=True)]
         self.batch.weigh_rows()
         n_cells = int(counts[opened].sum()) * (self.batch.n_lists + _CELLS_BESIDE_LISTS)
         return [
-            partial(self._move, step, opened[start:stop], in_place=False)
+            partial(self.move, step, opened[start:stop], in_place=False)
             for start, stop in spans_by_size(counts[opened], n_cells // BATCH_CELLS + 1)
         ]
 
     def _count_split_rows(self, step: Step) -> int:
         return int(self.nodes["count"][step.splits["n_children"] > 0].sum())
 
-    def _move(self, step: Step, opened: np.ndarray, in_place: bool) -> "Frontier":
+    def move(self, step: Step, opened: np.ndarray, in_place: bool) -> "Frontier":
+        """Return the frontier of some children. Unless `in_place`, this one stays usable."""
         task, batch, children = self.task, self.batch, step.children
         starts = offsets_of(children["count"][opened])
         children["start"][opened] = starts[:-1]

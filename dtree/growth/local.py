@@ -1,20 +1,20 @@
 """Training rows in this process's memory, made ready for the kernels."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
-from dtree._core.batch import Batch, Task
+from dtree._core.batch import Batch
 from dtree._core.children import describe_whole
 from dtree._core.matrix import Matrix
 from dtree.growth.bins import Bins, exact_bins, quantile_bins
 from dtree.growth.frontier import Frontier, Kernels
 from dtree.growth.lists import by_column, sort_cells, sort_columns
+from dtree.growth.rows import Rows, in_units, number_present, stacked_labels
 from dtree.growth.settings import Settings
-from dtree.sample import Sample, case_weight
+from dtree.sample import Sample
 from dtree.threads import Workers
 
 # A column goes to the histogram kernel if it has this few values, and so many rows that finding
@@ -25,84 +25,27 @@ MIN_ROWS_FOR_HISTOGRAM = 2000
 MAX_COLUMNS_PER_DRAW = 8
 
 _MOST_SPARSE_CODES = 1 << 28
-_SAFE_EXPONENT = 40
-_LEAST_WEIGHT = 1e-200
 
 
-def _unit_of(values: np.ndarray) -> float:
-    """Return 1, or a power of two to divide by if products of the values might not fit a float."""
-    exponent = math.frexp(max(-values.min(), values.max()))[1]
-    return math.ldexp(1.0, exponent - 1) if abs(exponent) > _SAFE_EXPONENT else 1.0
-
-
-class LocalRows:
-    """A sample, sorted and binned as the settings need.
-
-    Attributes
-    ----------
-    root : ndarray
-        The record of the root node.
-    weight_unit, target_unit : float
-        What the kernels' weights and targets must be multiplied by.
-    case_weight : float
-        The weight of one case, in the kernels' unit.
-    """
+class LocalRows(Rows):
+    """A sample, sorted and binned as the settings need."""
 
     def __init__(self, sample: Sample, settings: Settings, workers: Workers) -> None:
-        self.sample, self.settings, self.workers = sample, settings, workers
-        self.n_classes, self.n_levels = sample.n_classes, sample.schema.n_levels
+        super().__init__(sample, settings, workers)
         self.bins: Bins | None = None
         self._sorted_values: dict[int, np.ndarray] = {}
-        weights, targets = sample.weights, None if sample.classes else sample.y
-        self.weight_unit = 1.0 if weights is None else _unit_of(weights)
-        self.target_unit = 1.0 if targets is None else _unit_of(targets)
-        if weights is not None and (self.weight_unit != 1 or weights.min() < _LEAST_WEIGHT):
-            weights = np.maximum(weights / self.weight_unit, _LEAST_WEIGHT)
-        if targets is not None and self.target_unit != 1:
-            targets = targets / self.target_unit
-        total_weight = sample.n_rows if weights is None else float(weights.sum())
-        self.case_weight = (
-            case_weight(total_weight * self.weight_unit, sample.n_rows) / self.weight_unit
-        )
-        self.matrix = Matrix(sample.table.values)
-        self.task = Task(
-            self.matrix,
-            self.n_levels,
-            settings.criterion,
-            sample.y.shape[1],
-            max(self.n_classes) if sample.classes else 0,
-            blends=settings.blends,
-            min_count=settings.min_count_leaf,
-            min_weight=settings.min_weight_fraction * total_weight,
-            max_features=settings.max_features,
-            random_cuts=settings.random_cuts,
-            monotonic=settings.monotonic,
-            min_cases=settings.min_cases,
-            case_weight=self.case_weight,
-            n_declared_classes=self._count_declared_classes() if settings.min_cases else 0,
-        )
-        self._batch, self.root = self._start(targets, weights)
-
-    def _count_declared_classes(self) -> int:
-        assert self.sample.classes is not None
-        present = np.count_nonzero(np.bincount(self.sample.y[:, 0]))
-        return self.sample.classes[0].n_declared or int(present)
+        self._batch, self.root = self._start(*in_units(sample, self.target_unit, self.weight_unit))
 
     def _start(
         self, targets: np.ndarray | None, weights: np.ndarray | None
     ) -> tuple[Batch, np.ndarray]:
         sample, task = self.sample, self.task
         rows = np.arange(sample.n_rows, dtype=np.int32) if sample.rows is None else sample.rows
-        labels = None
-        if targets is None:
-            labels = sample.y
-            if task.n_outputs > 1:
-                labels = labels + np.arange(0, task.n_stats, task.n_classes, dtype=np.int32)
+        labels = stacked_labels(task, sample.y) if targets is None else None
         batch = Batch(rows, labels, targets, weights)
         root = describe_whole(task, batch, self.settings.seed)
-        if labels is not None and not (present := root["stats"][0] > 0).all():
-            numbers = np.cumsum(present, dtype=np.int32) - 1
-            batch = Batch(rows, numbers[labels], None, weights)
+        if labels is not None and not root["stats"].all():
+            batch = Batch(rows, number_present(root, labels), None, weights)
         if self.settings.criterion == "absolute_error":  # a median needs the targets in order
             self._sort(batch)
             root = describe_whole(task, batch, self.settings.seed)

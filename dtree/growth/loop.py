@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from dtree.growth.assembly import Assembly
-from dtree.growth.local import LocalRows
 from dtree.growth.progress import Progress
+from dtree.growth.rows import Rows
 from dtree.growth.rules import Rule
 from dtree.tree import Tree
 
@@ -25,7 +25,7 @@ def _within_limits(assembly: Assembly, limiters: Sequence[Limiter]) -> np.ndarra
     return alive if order is None else alive[np.argsort(order)]
 
 
-def grow(rows: LocalRows, rule: Rule, limiters: Sequence[Limiter] = ()) -> Tree:
+def grow(rows: Rows, rule: Rule, limiters: Sequence[Limiter] = ()) -> Tree:
     """Grow a tree, a batch of open nodes at a time."""
     assembly = Assembly(rows, rule.thresholds)
     waiting = [rows.first_frontier] if rule.may_split(rows.root, 0)[0] else []

@@ -5,7 +5,7 @@ import numpy as np
 from dtree._core.design import Design
 from dtree._core.directions import Finder
 from dtree.growth.frontier import Frontier, Terms
-from dtree.growth.local import LocalRows
+from dtree.growth.rows import Rows
 from dtree.growth.rules import Rule
 from dtree.tree import offsets_of, ranges
 
@@ -23,7 +23,7 @@ KNOBS = {
 class ObliqueRule(Rule):
     """A projection wins if it gains more than any one column, after a charge for its freedom."""
 
-    def __init__(self, rows: LocalRows, max_terms: int | None) -> None:
+    def __init__(self, rows: Rows, max_terms: int | None) -> None:
         super().__init__(rows)
         self._columns = np.flatnonzero(rows.n_levels == 0).astype(np.int32)
         self._max_terms = min(max_terms or MAX_COLUMNS, MAX_COLUMNS, len(self._columns))

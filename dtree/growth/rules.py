@@ -4,7 +4,7 @@ import numpy as np
 
 from dtree.growth.assembly import node_values
 from dtree.growth.frontier import Frontier, Step, Terms
-from dtree.growth.local import LocalRows
+from dtree.growth.rows import Rows
 from dtree.tree import Tree
 
 # Below this class impurity, which takes weights 1e13 apart, rounding hides every gain.
@@ -15,7 +15,7 @@ _RELATIVE_TIE = 1e-11
 class Rule:
     """The size limits that all learners share. The split with the highest score wins."""
 
-    def __init__(self, rows: LocalRows) -> None:
+    def __init__(self, rows: Rows) -> None:
         self.rows, self.settings = rows, rows.settings
         self._min_count = max(self.settings.min_count_split, 2 * self.settings.min_count_leaf)
         self._min_impurity = _LEAST_CLASS_IMPURITY if rows.task.has_classes else 0.0
@@ -66,7 +66,7 @@ def make_leaves(splits: np.ndarray, mask: np.ndarray | bool = False) -> np.ndarr
 class CartRule(Rule):
     """Adds scikit-learn's least impurity decrease, which is per unit of the total weight."""
 
-    def __init__(self, rows: LocalRows, min_impurity_decrease: float) -> None:
+    def __init__(self, rows: Rows, min_impurity_decrease: float) -> None:
         super().__init__(rows)
         self._min_gain = min_impurity_decrease * float(rows.root["weight"][0]) / rows.target_unit
         if self.settings.criterion == "squared_error":
@@ -90,7 +90,7 @@ def gain_ratios(nodes: np.ndarray, splits: np.ndarray) -> np.ndarray:
 class Id3Rule(Rule):
     """The highest gain or gain ratio wins, if it reaches `min_gain`."""
 
-    def __init__(self, rows: LocalRows, by_ratio: bool, min_gain: float) -> None:
+    def __init__(self, rows: Rows, by_ratio: bool, min_gain: float) -> None:
         super().__init__(rows)
         self._by_ratio, self._min_gain = by_ratio, min_gain * (1 - _RELATIVE_TIE)
 
