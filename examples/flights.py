@@ -19,14 +19,15 @@ y = (flights["arr_delay"] > 15).map({True: "late", False: "on time"})
 is_test = np.arange(len(X)) % 3 == 2
 X_train, y_train, X_test, y_test = X[~is_test], y[~is_test], X[is_test], y[is_test]
 
-print("A tree that is small enough to read, with the two classes weighed alike:\n")
-small = dtree.DecisionTreeClassifier(max_leaf_nodes=10, class_weight="balanced")
-print(dtree.export_text(small.fit(X_train, y_train)))
+print("Minutes of delay to expect, from a tree that is small enough to read:\n")
+small = dtree.DecisionTreeRegressor(max_leaf_nodes=10).fit(X, flights["arr_delay"])
+print(dtree.export_text(small, decimals=1))
 
+print("Late by over 15 minutes, or not? A full tree:")
 start = perf_counter()
 model = dtree.DecisionTreeClassifier(min_samples_leaf=50).fit(X_train, y_train)
 seconds = perf_counter() - start
-print(f"A full tree: {model.get_n_leaves():,} leaves from {len(X_train):,} flights in {seconds:.2f} s")
+print(f"{model.get_n_leaves():,} leaves from {len(X_train):,} flights in {seconds:.2f} s")
 
 # AUC is the chance that a late flight gets a higher risk than a punctual one.
 risk = model.predict_proba(X_test)[:, list(model.classes_).index("late")]
