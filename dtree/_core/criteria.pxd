@@ -25,6 +25,7 @@ cdef struct Criterion:
     Tally whole  # the rows that are being divided
     double per_weight  # 1 / whole.weight
     double whole_score
+    double loss  # of the node: rounding must not make a gain exceed it
 
 
 cdef inline double larger(double a, double b) noexcept nogil:
@@ -88,7 +89,7 @@ cdef inline double branch_score(
 
 cdef inline double gain_of_scores(const Criterion* c, double scores) noexcept nogil:
     """The fall in weight x impurity, from the sum of the branches' scores."""
-    return larger(c.scale * (scores - c.whole_score), 0)
+    return smaller(larger(c.scale * (scores - c.whole_score), 0), c.loss)
 
 
 cdef inline double cut_gain(const Criterion* c, const double* sums, double weight) noexcept nogil:

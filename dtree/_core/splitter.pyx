@@ -106,7 +106,8 @@ cdef class Splitter:
                 s.target_order = list_at(self.batch, self.batch.n_lists - n_outputs, node)
                 s.target_order_stride = self.batch.list_stride
         s.criterion.n_slots = n_slots
-        s.tolerance = RELATIVE_TIE * node.weight * node.impurity + ROUNDING * magnitude
+        s.criterion.loss = node.weight * node.impurity
+        s.tolerance = RELATIVE_TIE * s.criterion.loss + ROUNDING * magnitude
         set_whole(&s.criterion, s.node)
         self.histogram = layout_for(s)
         return 0
@@ -344,7 +345,7 @@ cdef class Splitter:
         cdef bint is_sparse = self.batch.cells != NULL
         cdef int32_t* order = self.column_order() if wanted else NULL
         cdef double peak = -INFINITY, tolerance = self.search.tolerance
-        cdef double perfect = self.node.weight * self.node.impurity - tolerance / 16
+        cdef double perfect = self.search.criterion.loss - tolerance / 16
         cdef uint64_t state = self.node.seed
         if is_sparse:
             cell = self.first_cell(first)
