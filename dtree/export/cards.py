@@ -102,7 +102,7 @@ class Cards:
         else:
             title, notes = entry.ways[0].subject, [size]
             if not words.is_classifier:
-                notes.insert(0, words.answer(node))
+                notes.insert(0, f"value {words.answer(node)}")
             if n_hidden:
                 notes.append(f"{n_hidden:,} lighter branches not shown")
         lines = _lines(title, _TITLE_SIZE) + _lines("\n".join(notes), _NOTE_SIZE)
@@ -139,9 +139,9 @@ class Cards:
                 break
         else:
             if clause.codes is not None:
-                text = "not " * clause.negated + text[text.index("{") + 1 : -1]
+                text = "all but " * clause.negated + text[text.index("{") + 1 : -1]
         lines = _lines(text, _LABEL_SIZE)
-        if gap := self._words.gap(clause):
+        if (gap := self._words.gap(clause)) and not self._words.blend_note:
             lines += _lines(gap, _NOTE_SIZE)
         width, height = _measure(lines)
         width, height = width - 4, height + 5
@@ -175,6 +175,8 @@ class Cards:
     def _tooltip(self, entry: Entry) -> str:
         words = self._words
         lines = [] if entry.clause is None else [words.sentence(entry.clause)]
+        if entry.ways and (fills := words.fills(entry.ways[0])):
+            lines.append(fills)
         lines.append(f"node {entry.node}: {words.answer(entry.node)}")
         if words.is_classifier and not entry.is_fallback:
             for names, weights in zip(words.classes, words.class_weights(entry.node), strict=True):
@@ -204,6 +206,11 @@ class Cards:
                 left += needed
                 width = max(width, left)
             top += 18
+        for line in wrapped(self._words.blend_note, 36) if self._words.blend_note else ():
+            parts.append(
+                f'<text x="10" y="{top + 12}" font-size="{_NOTE_SIZE}" fill="{MUTED}">{line}</text>'
+            )
+            width, top = max(width, text_width(line, _NOTE_SIZE) + 20), top + 14
         if not parts:
             return "", 0, 0
         panel = f'<rect width="{width:.0f}" height="{top + 5}" rx="8" fill="{PAPER}"/>'

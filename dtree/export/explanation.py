@@ -135,7 +135,7 @@ def _result(words: Wording, values: np.ndarray) -> str:
 
 def _read_row(model: Any, row: Any) -> Table:
     schema = model.schema_
-    is_pandas_row = library_of(row) == "pandas" and row.ndim == 1
+    is_pandas_row = library_of(row) == "pandas" and getattr(row, "ndim", None) == 1
     if is_pandas_row and schema.names is not None and row.index.inferred_type == "string":
         row = dict(row.items())
     elif hasattr(row, "_asdict") and schema.names is not None:

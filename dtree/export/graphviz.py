@@ -23,7 +23,7 @@ def _html_label(lines: list[str], has_subscripts: bool) -> str:
     if has_subscripts:
         text = re.sub(r"\bx\[(\d+)\]", r"x<SUB>\1</SUB>", text)
     text = re.sub(r" &lt;= (?=-?\d[-\d.e+: a-zA-Z]*(<br/>|$))", " &le; ", text)
-    return f"<{text.replace(']', '&#93;')}>"  # a bare "]" can end Graphviz's own CDATA
+    return f"<{text}>"
 
 
 def export_graphviz(

@@ -94,37 +94,41 @@ class Rules(list[Rule]):
         answers them itself, so they have its confidence and no support.
     """
 
-    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+    def __init__(self, rules: Iterable[Rule] = (), note: str = "") -> None:
         super().__init__(rules)
+        self._note = note
         self.fallbacks: list[Rule] = []
 
     def __repr__(self) -> str:
-        return "\n".join(map(str, self + self.fallbacks))
+        return "\n".join(map(str, filter(None, [*self, *self.fallbacks, self._note])))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))  # IPython would otherwise print any list in its own way
 
-    def to_dicts(self) -> list[dict[str, Any]]:
-        """Return the rules as plain dicts and lists, from which any library makes a data frame.
+    def rule_table(self) -> dict[str, list[Any]]:
+        """Return columns for a data frame with a row for each rule, less its `conditions`."""
+        return {name: [getattr(rule, name) for rule in self] for name in Rule._fields[:-1]}
 
-        A frame's column has one type, so levels are given as text.
+    def condition_table(self) -> dict[str, list[Any]]:
+        """Return columns for a data frame with a row for each condition, under its rule's `node`.
+
+        A frame's column has one type, so levels are given as text, and `terms` as three lists:
+        `term_columns`, `term_weights` and `term_fills`.
         """
-        return [
-            rule._asdict() | {"conditions": list(map(_as_dict, rule.conditions))} for rule in self
-        ]
-
-
-def _as_dict(condition: Condition) -> dict[str, Any]:
-    keys = ("column", "weight", "fill")
-    return condition._asdict() | {
-        "levels": None if condition.levels is None else list(map(str, condition.levels)),
-        "terms": [dict(zip(keys, term, strict=True)) for term in condition.terms],
-    }
+        every = [condition for rule in self for condition in rule.conditions]
+        table: dict[str, list[Any]] = {"node": [r.node for r in self for _ in r.conditions]}
+        table |= {name: [getattr(one, name) for one in every] for name in Condition._fields}
+        table["levels"] = [None if own is None else list(map(str, own)) for own in table["levels"]]
+        terms = table.pop("terms")
+        for at, name in enumerate(["term_columns", "term_weights", "term_fills"]):
+            table[name] = [[term[at] for term in own] or None for own in terms]
+        return table
 
 
 def _condition(words: Wording, clause: Clause) -> tuple[Condition, str]:
     """Return a clause's data, and its text for use between "and"s."""
-    levels, text = words.schema.column(clause.feature).levels, words.sentence(clause)
+    has_gap = bool(words.gap(clause)) and not words.blend_note
+    levels, text = words.schema.column(clause.feature).levels, words.sentence(clause, has_gap)
     condition = Condition(
         None if clause.terms else words.raw_name(clause.feature),
         None if clause.lower is None else clause.lower.value,
@@ -136,7 +140,7 @@ def _condition(words: Wording, clause: Clause) -> tuple[Condition, str]:
         tuple((words.raw_name(feature), weight, fill) for feature, weight, fill in clause.terms),
         text,
     )
-    return condition, f"({text})" if words.gap(clause) else text
+    return condition, f"({text})" if has_gap else text
 
 
 def export_rules(
@@ -159,8 +163,8 @@ def export_rules(
     Returns
     -------
     Rules
-        A list of `Rule`. ``print`` writes a line for each, and ``DataFrame(rules.to_dicts())``
-        makes a frame in pandas or polars.
+        A list of `Rule`. ``print`` writes a line for each, and its `rule_table` and
+        `condition_table` load into any library's data frame.
 
     Examples
     --------
@@ -175,7 +179,7 @@ def export_rules(
     supports = (tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]).tolist()
     predictions = words.predictions(tree.value)
     confidences = words.confidences.mean(axis=1).tolist() if words.is_classifier else None
-    rules = Rules()
+    rules = Rules(note=words.blend_note)
     # The conditions at each depth of the current path. Each is worded once, where it last changed.
     stack: list[dict[int, tuple[Condition, str]]] = [{}]
     for entry in outline(words):

@@ -77,6 +77,8 @@ def export_text(
             at = len(entry.clause.subject)
             if text.startswith(" > ", at):  # line the threshold up with that after "<="
                 text = f"{text[:at]} >  {text[at + 3 :]}"
+            elif fills := words.fills(entry.clause):
+                text += f" {fills}"
             lines.append(f"{indent * (entry.depth - 1)}{stem} {text}\n")
         if entry.split is None:
             lines.append(f"{indent * entry.depth}{stem} {_leaf(words, entry.node, show_weights)}\n")

@@ -65,10 +65,15 @@ function cardOf(node) {
   return $("cards").appendChild(card);
 }
 
+// Plain blocks need not keep their shape, so a very wide tree still fills the view's height.
+const heightScale = (scale) =>
+  Math.max(scale, Math.min(LEAST_LEGIBLE_SCALE, (view.clientHeight - 40) / size.height));
+
 // Coordinates go to the browser in pixels: its float32 cannot place a card on a very wide tree.
 function draw() {
   const { scale } = camera, { clientWidth, clientHeight } = view;
-  const X = (x) => x * scale + camera.x, Y = (y) => y * scale + camera.y;
+  const tall = heightScale(scale);
+  const X = (x) => x * scale + camera.x, Y = (y) => y * tall + camera.y;
   const meets = (left, right, top, bottom) =>
     X(right) > 0 && X(left) < clientWidth && Y(bottom) > 0 && Y(top) < clientHeight;
   const links = new Map(), blocks = new Map(), inView = new Set();
@@ -84,7 +89,7 @@ function draw() {
     if (scale >= LEAST_LEGIBLE_SCALE) {
       inView.add(node);
     } else {
-      const [w, h] = [width, node.height].map((length) => Math.max(length * scale, 1));
+      const w = Math.max(width * scale, 1), h = Math.max(node.height * tall, 1);
       add(blocks, node.color, `M${X(x) - w / 2} ${Y(y)}h${w}v${h}h${-w}z`);
     }
   }
@@ -114,8 +119,9 @@ function showRoot(scale) {
 
 function zoom(factor, x = view.clientWidth / 2, y = view.clientHeight / 2) {
   const scale = Math.min(Math.max(camera.scale * factor, Math.min(fittingScale() / 2, camera.scale)), 4);
-  factor = scale / camera.scale;
-  Object.assign(camera, { scale, x: x - (x - camera.x) * factor, y: y - (y - camera.y) * factor });
+  camera.x = x - ((x - camera.x) * scale) / camera.scale;
+  camera.y = y - ((y - camera.y) * heightScale(scale)) / heightScale(camera.scale);
+  camera.scale = scale;
   draw();
 }
 

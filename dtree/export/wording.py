@@ -15,7 +15,7 @@ from dtree.export import rounding
 from dtree.export.clauses import Bound, Clause, with_levels
 from dtree.export.conditions import Split, fitted_tree
 from dtree.parameters import NONE, check_parameters, one_of, real, whole
-from dtree.tree import OBLIQUE
+from dtree.tree import BLEND, OBLIQUE
 
 MAX_LEVELS = 8
 _ALLOWED = {
@@ -164,11 +164,11 @@ class Wording:
         features, weights, fills = zip(*split.terms, strict=True)
         error = rounding.slack(split.threshold, split.low, split.high) / 2
         texts = rounding.weights_near(weights, fills if values is None else values, error)
-        addends = [
-            f"{'-' if text[0] == '-' else '+'} " + f"{text.lstrip('-')}*".removeprefix("1*") + name
-            for text, name in zip(texts, map(self.name, features), strict=True)
-        ]
-        text = " ".join(addends)
+        addends = []
+        for text, feature in zip(texts, features, strict=True):
+            factor = f"{text.lstrip('-')}*".removeprefix("1*")
+            addends.append(f"{'-' if text[0] == '-' else '+'} {factor}{self.name(feature)}")
+        text = ("\n" if self._multiline else " ").join(addends)
         return text[2:] if text[0] == "+" else "-" + text[2:]
 
     def clauses(self, split: Split) -> list[Clause]:
@@ -238,13 +238,20 @@ class Wording:
         pairs = [f"{self.name(t.feature)} = {rounding.significant(t.fill)}" for t in clause.terms]
         return f"(if missing: {', '.join(pairs)})"
 
-    def sentence(self, clause: Clause) -> str:
+    def sentence(self, clause: Clause, with_gap: bool = True) -> str:
         """Return a whole clause, such as "20 < age <= 35 or missing"."""
         text = f"{clause.subject} {self.test(clause)}"
         if clause.known and clause.lower and clause.upper:
             text = f"{clause.lower.text} < {text}"
-        note = self.gap(clause) or self.fills(clause)
-        return f"{text} {note}" if note else text
+        gap = with_gap and self.gap(clause)
+        return f"{text} {gap}" if gap else text
+
+    @cached_property
+    def blend_note(self) -> str:
+        """One sentence that can stand for the `gap` of every branch of a blending tree."""
+        if not (self.show_missing and BLEND in self.tree.missing_branch):
+            return ""
+        return "A missing value takes every branch, in proportion to the branch's weight."
 
     @cached_property
     def winners(self) -> np.ndarray:

@@ -1,0 +1,70 @@
+"""Reading and drawing: one large tree against ten trees of a tenth of its leaves."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+import dtree
+from bench import Contender, Job, scaled
+
+N_COLUMNS = 8
+SMALL_TEN_TIMES = "dtree, a tenth of the leaves, 10 times"
+
+
+@cache
+def fitted(learner: type, n_leaves: int) -> Any:
+    """Return a regression tree with a leaf for each row."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_leaves, N_COLUMNS)).astype(np.float32)
+    return learner().fit(X, X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=n_leaves))
+
+
+def whole_text(library: Any, model: Any) -> str:
+    return library.export_text(model, max_depth=model.get_depth())
+
+
+def plotted(library: Any, model: Any) -> Any:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    return library.plot_tree(model, ax=FigureCanvasAgg(Figure()).figure.add_subplot())
+
+
+def calling(name: str, *arguments: Any) -> Callable[[Any, Any], Any]:
+    return lambda library, model: getattr(library, name)(model, *arguments)
+
+
+def job(name: str, export: Callable[[Any, Any], Any], n_leaves: int, has_peer: bool) -> Job:
+    """Linear growth gives the two dtree rows a ratio near 1, and quadratic growth one of 0.1."""
+    ours = partial(fitted, dtree.DecisionTreeRegressor)
+
+    def ten_times(model: Any) -> None:
+        for _ in range(10):
+            export(dtree, model)
+
+    def theirs(n_leaves: int) -> Callable[[], Any]:
+        from sklearn import tree
+
+        return partial(export, tree, fitted(tree.DecisionTreeRegressor, n_leaves))
+
+    contenders = {
+        "dtree": Contender(partial(export, dtree), ours),
+        SMALL_TEN_TIMES: Contender(ten_times, lambda n_leaves: ours(n_leaves // 10)),
+    }
+    if has_peer:
+        contenders["scikit-learn"] = Contender(lambda call: call(), theirs)
+    size = partial(scaled, n_leaves)
+    return Job(f"{name}, {n_leaves:,} leaves", size, contenders, {SMALL_TEN_TIMES: 0.5})
+
+
+def jobs() -> Iterator[Job]:
+    yield job("export_text", whole_text, 100_000, True)
+    yield job("export_graphviz", calling("export_graphviz"), 100_000, True)
+    for name in ("export_rules", "export_svg", "export_html"):
+        yield job(name, calling(name), 100_000, False)
+    yield job("explain", calling("explain", [0.0] * N_COLUMNS), 100_000, False)
+    # matplotlib keeps several objects for each box, so its sizes are smaller.
+    yield job("plot_tree", plotted, 10_000, False)
+    yield job("plot_tree", plotted, 500, True)
