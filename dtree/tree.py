@@ -263,6 +263,8 @@ class Tree:
         An oblique test credits its columns equally.
         """
         decrease = self.impurity_decrease()
+        if normalize and decrease.max() > 1e290:  # their sum could overflow
+            decrease /= decrease.max()
         plain = self.feature >= 0
         per_term = np.repeat(decrease / np.maximum(self.n_terms, 1), self.n_terms)
         importances = np.bincount(

@@ -9,7 +9,7 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from dtree._core.batch cimport (
-    ABSOLUTE_ERROR, SQUARED_ERROR, Batch, Task, list_at, node_at, term_lists, test_of
+    ABSOLUTE_ERROR, POISSON, SQUARED_ERROR, Batch, Task, list_at, node_at, term_lists, test_of
 )
 from dtree._core.criteria cimport class_impurity, larger, row_loss, smaller
 from dtree._core.memory cimport Buffer, data_of, reserve
@@ -257,7 +257,7 @@ cdef void summarise_targets(
     cdef const int32_t* branches = batch.branches + node.start
     cdef const double* weights = NULL if batch.weights == NULL else batch.weights + node.start
     cdef const double* targets
-    cdef Py_ssize_t n_outputs = task.n_outputs, n = node.count, o, side, other = 0
+    cdef Py_ssize_t n_outputs = task.n_outputs, n = node.count, o, side, other = 0, _pass
     cdef Moments moments[2]
     cdef Moments* m
     cdef Node* out
@@ -268,9 +268,12 @@ cdef void summarise_targets(
         # Sums about one of the branch's own targets give a constant target back exactly.
         moments[1 - branches[0]].centre = targets[other * n_outputs]
         moments[branches[0]].centre = targets[0]
-        add_moments(-1, branches, targets, n_outputs, weights, n, moments)
-        for side in range(n_children):
-            moments[side].centre += moments[side].deviation / moments[side].weight
+        if task.criterion == POISSON:  # a mean far below that target must not cancel to 0
+            moments[0].centre = moments[1].centre = 0
+        for _pass in range(2 if task.criterion == POISSON else 1):
+            add_moments(-1, branches, targets, n_outputs, weights, n, moments)
+            for side in range(n_children):
+                moments[side].centre += moments[side].deviation / moments[side].weight
         if task.criterion == SQUARED_ERROR:
             add_moments(SQUARED_ERROR, branches, targets, n_outputs, weights, n, moments)
         else:
