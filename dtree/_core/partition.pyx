@@ -114,6 +114,41 @@ cdef inline void copy_row(
             target.targets[to * n_outputs + o] = source.targets[at * n_outputs + o]
 
 
+cdef inline uint32_t move_row(
+    Columns source, Py_ssize_t at, Columns target, Py_ssize_t to, Py_ssize_t n_outputs,
+    const int32_t* numbers,
+) noexcept nogil:
+    """Copy a row whole, and return its label bit in the child."""
+    copy_row(source, at, target, to, n_outputs, numbers, 1)
+    return 0 if source.labels == NULL else (target.labels[to * n_outputs] & 1) << LABEL_SHIFT
+
+
+cdef inline void move_paired_rows(
+    Batch batch, Columns source, Columns target, const Family* family, const Outlet* outlets,
+    const int32_t* numbers, Py_ssize_t n_slots,
+) noexcept nogil:
+    """Move the single-output rows of a node with two children, without branching on the side."""
+    cdef const int32_t* branches = batch.branches
+    cdef uint32_t* places = batch.places
+    cdef Py_ssize_t start = family.node.start, stop = start + family.node.count, at
+    cdef Py_ssize_t left = outlets[0].start, right = outlets[1].start, n_right = 0, side, place, to
+    cdef Py_ssize_t only = -1 if left >= 0 and right >= 0 else right >= 0
+    # A closed child's row is written where the open child's next row will overwrite it.
+    while only >= 0 and branches[stop - 1] != only:
+        stop -= 1
+        if places != NULL:
+            places[stop] = <uint32_t> branches[stop] << 31
+    for at in range(start, stop):
+        side = branches[at] if only < 0 else only
+        place = n_right + ((at - start - 2 * n_right) & (side - 1))
+        to = place + right + ((left - right) & (side - 1))
+        n_right += branches[at]
+        place |= <uint32_t> branches[at] << 31
+        place |= move_row(source, at, target, to, 1, numbers + side * n_slots)
+        if places != NULL:
+            places[at] = place
+
+
 cdef inline Py_ssize_t move_whole_rows(
     Batch batch, Columns source, Columns target, const Family* family, Outlet* outlets,
     const int32_t* numbers, Py_ssize_t n_slots, Py_ssize_t n_outputs,
@@ -133,9 +168,7 @@ cdef inline Py_ssize_t move_whole_rows(
             outlets[branch].filled = place + 1
             if outlets[branch].start >= 0:
                 to = outlets[branch].start + place
-                copy_row(source, at, target, to, n_outputs, numbers + branch * n_slots, 1)
-                if source.labels != NULL:
-                    place |= (target.labels[to * n_outputs] & 1) << LABEL_SHIFT
+                place |= move_row(source, at, target, to, n_outputs, numbers + branch * n_slots)
             if is_paired:
                 place |= <uint32_t> branch << 31
         if places != NULL:
@@ -165,6 +198,9 @@ cdef int move_family_rows(
         outlets[child].blend_share = node_at(task, family.children, child).blend_share
         outlets[child].filled, open_children[n_open] = 0, child
         n_open += outlets[child].start >= 0
+    if task.n_outputs == 1 and family.is_paired:
+        move_paired_rows(batch, source, target, family, outlets, numbers, n_slots)
+        return 0
     if task.n_outputs == 1:  # lets the compiler drop the loop over outputs
         n_blended = move_whole_rows(batch, source, target, family, outlets, numbers, n_slots, 1)
     else:

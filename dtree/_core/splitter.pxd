@@ -25,8 +25,9 @@ cdef class Splitter:
         self, const double* values, Split* split, int holds
     ) except -1 nogil
     cdef int search_random(
-        self, Py_ssize_t column, const double* values, Split* split
+        self, Py_ssize_t column, double* values, Split* split
     ) except -1 nogil
+    cdef void report_random(self, Split* split, double threshold) noexcept nogil
     cdef int search_cells(self, Py_ssize_t column, Py_ssize_t start, Split* split) except -1 nogil
     cdef Histogram summed(self, Py_ssize_t column) noexcept nogil
     cdef int search_coded(self, Py_ssize_t column, Py_ssize_t stop, Split* split) except -1 nogil

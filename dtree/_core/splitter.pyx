@@ -14,10 +14,11 @@ from dtree._core.categories cimport adopt_levels, count_levels, list_levels, sea
 from dtree._core.criteria cimport larger, set_whole, smaller
 from dtree._core.histogram cimport Codes, fill_histogram, layout_for, scan_ordered_bins
 from dtree._core.memory cimport data_of, reserve
+from dtree._core.random_cuts cimport cut_cells_at_random, cut_values_at, draw_threshold
 from dtree._core.records cimport (
     AT_MISSING, HOLDS_CODES, HOLDS_POSITIONS, HOLDS_VALUES, POSITION, next_random, stats_of
 )
-from dtree._core.route cimport BLEND, OBLIQUE, Test, ordered_branch
+from dtree._core.route cimport BLEND, OBLIQUE, Test
 from dtree._core.scan cimport scan_sorted
 from dtree._core.search cimport heavier_branch
 from dtree._core.sorting cimport sort_entries
@@ -34,6 +35,10 @@ cdef double ROUNDING = 1e-14
 
 cdef inline double surprise(double share) noexcept nogil:
     return -share * log2(share) if share > 0 else 0
+
+
+cdef inline uint64_t column_seed(const Node* node, Py_ssize_t column) noexcept nogil:
+    return node.seed + <uint64_t> (column + 1) * 0xD1B54A32D192ED03ULL
 
 
 @cython.final
@@ -151,43 +156,24 @@ cdef class Splitter:
         return 0
 
     cdef int search_random(
-        self, Py_ssize_t column, const double* values, Split* split
+        self, Py_ssize_t column, double* values, Split* split
     ) except -1 nogil:
-        """Try one threshold, drawn evenly from the range of the node's values."""
+        """Try one random threshold on one value per row of the node."""
         cdef Search* s = &self.search
         cdef Py_ssize_t n = self.node.count, i
-        cdef double low = INFINITY, high = -INFINITY
-        for i in range(n):
-            low, high = smaller(values[i], low), larger(values[i], high)
-        cdef uint64_t state = self.node.seed + <uint64_t> column * 0xD1B54A32D192ED03ULL
-        cdef double share = (next_random(&state) >> 11) / <double> (1ULL << 53)
-        cdef double threshold = low * (1 - share) + high * share
-        if not low <= threshold < high:
-            threshold = low
-        cdef uint32_t* sides = <uint32_t*> reserve(&self.entries, 4 * n)
-        cdef double[3] far_below = [0, -INFINITY, -INFINITY], far_above = [INFINITY, 0, INFINITY]
-        low, high = -INFINITY, INFINITY
-        for i in range(n):
-            sides[i] = ordered_branch(values[i], threshold, 2)
-            # The cut's neighbours. A value is moved off the other side by a sum, not a branch.
-            low = larger(values[i] + far_below[sides[i]], low)
-            high = smaller(values[i] + far_above[sides[i]], high)
-        cdef int64_t bounds[2]
-        cdef double* side_values
-        if s.criterion.kind == ABSOLUTE_ERROR:
-            side_values = self.node_values()
+        cdef double threshold = draw_threshold(values, n, column_seed(self.node, column))
+        if s.criterion.kind == ABSOLUTE_ERROR:  # medians need the rows in order, by their sides
             for i in range(n):
-                side_values[i] = values[i] if sides[i] == 2 else sides[i]
-            self.search_values(side_values, split, HOLDS_VALUES)
+                values[i] = values[i] if values[i] != values[i] else values[i] > threshold
+            self.search_values(values, split, HOLDS_VALUES)
         else:
-            bounds[0], bounds[1] = 0, 3
-            self.histogram.bins = <double*> reserve(&self.bins, 3 * 8 * self.histogram.stride)
-            fill_histogram(s, self.histogram, Codes(<const char*> sides, 4, 1, NULL, 1, &bounds[0]))
-            scan_ordered_bins(s, self.histogram, 3)
-            self.report(split, HOLDS_VALUES)
-        split.threshold = INFINITY if s.best.high == AT_MISSING else threshold
-        split.low, split.high = low, high
+            cut_values_at(s, values, threshold, <uint32_t*> reserve(&self.entries, 4 * n))
+        self.report_random(split, threshold)
         return 0
+
+    cdef void report_random(self, Split* split, double threshold) noexcept nogil:
+        self.report(split, HOLDS_VALUES)
+        split.threshold = INFINITY if self.search.best.high == AT_MISSING else threshold
 
     cdef Py_ssize_t first_cell(self, Py_ssize_t column) noexcept nogil:
         """The index of the node's first sparse cell in this column or a later one."""
@@ -212,12 +198,21 @@ cdef class Splitter:
             n += 1
         if n == 0:
             return 0
-        if not self.task.random_cuts and self.task.criterion != ABSOLUTE_ERROR:
-            scan_sorted(&self.search, entries, n, n_negative)
-            self.report(split, HOLDS_POSITIONS)
+        cdef const int32_t* rows = self.batch.rows + self.node.start
+        cdef uint64_t seed = column_seed(self.node, column)
+        if self.task.criterion != ABSOLUTE_ERROR:
+            if self.task.random_cuts:
+                self.report_random(
+                    split,
+                    cut_cells_at_random(
+                        &self.search, self.task.matrix, column, rows, entries, n, seed
+                    ),
+                )
+            else:
+                scan_sorted(&self.search, entries, n, n_negative)
+                self.report(split, HOLDS_POSITIONS)
             return n
         cdef double* values = self.node_values()
-        cdef const int32_t* rows = self.batch.rows + self.node.start
         memset(values, 0, 8 * self.node.count)
         for i in range(n):
             values[entries[i] & POSITION] = self.task.matrix.value(
