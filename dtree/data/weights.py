@@ -11,10 +11,13 @@ from .schema import Classes
 from .targets import finite_numbers, label_values, read_columns
 
 
-def read_weights(sample_weight: Any, n_rows: int | None = None) -> np.ndarray | None:
+def read_weights(
+    sample_weight: Any, n_rows: int | None = None, is_part: bool = False
+) -> np.ndarray | None:
     """Return the weights as contiguous float64, perhaps the caller's own array, or None.
 
-    A single number is every row's weight, and needs `n_rows`.
+    A single number is every row's weight, and needs `n_rows`. If the rows are only part of the
+    data, they may all weigh 0.
     """
     if sample_weight is None:
         return None
@@ -28,7 +31,7 @@ def read_weights(sample_weight: Any, n_rows: int | None = None) -> np.ndarray | 
     weights = np.ascontiguousarray(columns[0], np.float64)
     if weights.min() < 0:
         raise ValueError(f"sample_weight is negative in row {(weights < 0).argmax()}.")
-    return _check_total(weights, "sample_weight")
+    return weights if is_part else _check_total(weights, "sample_weight")
 
 
 def weigh_classes(
@@ -49,18 +52,43 @@ def weigh_classes(
     """
     if class_weight is None:
         return weights
+    factors = class_factors(class_weight, classes, count_classes(classes, codes, weights))
+    return _check_total(times_factors(factors, codes, weights), "class_weight times sample_weight")
+
+
+def count_classes(
+    classes: Sequence[Classes], codes: np.ndarray, weights: np.ndarray | None
+) -> list[np.ndarray]:
+    """Return, for each output, the number of rows of each class whose weight is not 0."""
+    counted = codes if weights is None else codes[weights > 0]
+    return [
+        np.bincount(column + 1, minlength=len(known.labels) + 1)[1:]
+        for column, known in zip(counted.T, classes, strict=True)
+    ]
+
+
+def class_factors(
+    class_weight: Any, classes: Sequence[Classes], counts: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """Return, for each output, the weight of each class."""
+    settings = _per_output(class_weight, len(classes))
+    return [
+        _listed(setting, known)
+        if isinstance(setting, Mapping)
+        else own.sum() / np.maximum(np.count_nonzero(own) * own, 1)
+        for setting, known, own in zip(settings, classes, counts, strict=True)
+    ]
+
+
+def times_factors(
+    factors: Sequence[np.ndarray], codes: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    """Return the weights times the factors of each row's classes."""
     result = np.ones(len(codes)) if weights is None else weights.copy()
-    for output, setting in enumerate(_per_output(class_weight, len(classes))):
-        column = codes[:, output]
-        if isinstance(setting, Mapping):
-            factors = _listed(setting, classes[output])
-        else:
-            counted = column >= 0 if weights is None else (column >= 0) & (weights > 0)
-            counts = np.bincount(column[counted], minlength=len(classes[output].labels))
-            factors = counts.sum() / np.maximum(np.count_nonzero(counts) * counts, 1)
+    for own, column in zip(factors, codes.T, strict=True):
         with np.errstate(over="ignore", invalid="ignore"):
-            result *= np.append(factors, 1.0).take(column)
-    return _check_total(result, "class_weight times sample_weight")
+            result *= np.append(own, 1.0).take(column)
+    return result
 
 
 def _check_total(weights: np.ndarray, what: str) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dtree import routing
+from dtree.cluster import is_dask
 from dtree.data import Classes, Schema, Table, read_features, read_training_features
 from dtree.estimators.protocol import ScikitLearnProtocol, not_fitted, warn_of_column_vector
 from dtree.estimators.pruned import (
@@ -34,6 +35,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
     """A single decision tree. Subclasses say what the targets are and how it grows."""
 
     _allowed: ClassVar[dict[str, tuple[Allowed, ...]]] = SHARED
+    _grows_from_histograms: ClassVar[bool] = True  # as a fit on Dask must
 
     max_depth: int | None
     min_weight_fraction_leaf: float
@@ -87,16 +89,19 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
             **own,
         )
 
-    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Sample:
-        classes, targets, weights = self._read_targets(y, sample_weight)
+    def _check_outputs(self, y: Any, n_outputs: int) -> None:
         if not self._takes_several_outputs:
-            if targets.shape[1] > 1:
+            if n_outputs > 1:
                 raise ValueError(
-                    f"y has {targets.shape[1]} outputs, but {type(self).__name__} takes one. "
+                    f"y has {n_outputs} outputs, but {type(self).__name__} takes one. "
                     f"DecisionTree{self._estimator_type.title()} takes several."
                 )
             if getattr(y, "ndim", 1) == 2:
                 warn_of_column_vector()
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Sample:
+        classes, targets, weights = self._read_targets(y, sample_weight)
+        self._check_outputs(y, targets.shape[1])
         present = None if weights is None or weights.all() else weights > 0
         schema, table = read_training_features(X, self.categorical_features, present)
         if table.n_rows != len(targets):
@@ -140,7 +145,8 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
         Parameters
         ----------
         X : array, list of rows, data frame or sparse matrix of shape (n_rows, n_columns)
-            The features, with strings, dates and missing values as they are.
+            The features, with strings, dates and missing values as they are. With `max_bins`, it
+            may be a Dask array or data frame.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
             The labels or targets.
         sample_weight : array-like of shape (n_rows,), optional
@@ -157,8 +163,14 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
         """
         check_parameters(self, self._allowed)
         pruner = checked_pruner(self, self.pruning)
-        sample = self._read_training(X, y, sample_weight)
-        pruned = grow_and_prune(self, pruner, sample, Given(X_val, y_val, sample_weight_val))
+        validation = Given(X_val, y_val, sample_weight_val)
+        if is_dask(X):
+            from dtree.cluster.fit import fit_on_dask
+
+            pruned, sample = fit_on_dask(self, pruner, Given(X, y, sample_weight), validation)
+        else:
+            sample = self._read_training(X, y, sample_weight)
+            pruned = grow_and_prune(self, pruner, sample, validation)
         self._adopt_pruned(pruned, sample.schema, sample.classes)
         return self
 
@@ -237,6 +249,12 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
         picture = self._repr_svg_()
         return {"text/plain": repr(self)} | ({} if picture is None else {"image/svg+xml": picture})
 
+    def _lazily(self, method: str, X: Any) -> Any:
+        """Return what a method gives for a Dask X, as a Dask collection."""
+        from dtree.cluster.predict import predict_lazily
+
+        return predict_lazily(self, method, X)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "tree_" in vars(self)
 
@@ -258,6 +276,8 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol):
         ndarray of shape (n_rows,)
             Indices into the arrays of `tree_`.
         """
+        if is_dask(X):
+            return self._lazily("apply", X)
         return routing.stops(*self._read(X), self.n_jobs)
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from dtree import routing
+from dtree.cluster import is_dask
 from dtree.data import Classes, encode_labels, read_labels, read_weights, weigh_classes
 from dtree.estimators.base import TreeEstimator
 from dtree.tree import Tree
@@ -83,7 +84,7 @@ class TreeClassifier(TreeEstimator):
             Labels. Of tied classes the first wins: in declared order if `y` was categorical, else
             in the order of `classes_`.
         """
-        return self._predict(X, True)
+        return self._lazily("predict", X) if is_dask(X) else self._predict(X, True)
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Return the class shares of each row's leaf.
@@ -100,6 +101,8 @@ class TreeClassifier(TreeEstimator):
         ndarray of shape (n_rows, n_classes), or a list with one for each output
             Probabilities, in the order of `classes_`.
         """
+        if is_dask(X):
+            return self._lazily("predict_proba", X)
         tree, table = self._read(X)
         shares = routing.predict_values(tree, table, self.n_jobs)
         if tree.n_outputs == 1:
@@ -108,6 +111,8 @@ class TreeClassifier(TreeEstimator):
 
     def predict_log_proba(self, X: Any) -> Any:
         """Return the natural logarithm of `predict_proba`, which is -inf for a share of 0."""
+        if is_dask(X):
+            return self._lazily("predict_log_proba", X)
         shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return [np.log(part) for part in shares] if type(shares) is list else np.log(shares)
@@ -129,6 +134,11 @@ class TreeClassifier(TreeEstimator):
         float
             The accuracy.
         """
+        if is_dask(X):
+            from dtree.cluster.predict import measure_partitions
+
+            weights, scores = measure_partitions(self.score, X, y, sample_weight)
+            return float(np.average(scores, weights=weights))
         codes = self._predict(X, False)
         is_right = (codes == encode_labels(y, self._classes, len(codes))).all(axis=1)
         return float(np.average(is_right, weights=read_weights(sample_weight, len(codes))))

@@ -16,6 +16,7 @@ from dtree.sample import Sample
 class _Oblique(TreeEstimator):
     _allowed: ClassVar = SHARED | {"max_terms": (NONE, whole(1))}
     _takes_several_outputs = False
+    _grows_from_histograms = False
     max_terms: int | None
 
     def _settings(self, sample: Sample) -> Settings:

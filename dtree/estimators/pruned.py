@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from dtree import routing
+from dtree.cluster import is_dask
 from dtree.data import (
     Classes,
     Schema,
@@ -22,7 +23,7 @@ from dtree.pruning import NAMED, CostComplexity, PrePruning, Pruner
 from dtree.pruning.base import Context, Needs, Pruned
 from dtree.pruning.cost_complexity import prune_at
 from dtree.pruning.resampling import hold_out
-from dtree.pruning.validation import node_sums
+from dtree.pruning.validation import Validation, node_sums
 from dtree.sample import Sample
 from dtree.tree import Tree
 
@@ -121,37 +122,47 @@ def read_rows(
     return Sample(schema, table, None, y, weights, classes).without_weightless()
 
 
-def _read_validation(
+def read_validation(
     model: "TreeEstimator",
     given: Given,
     schema: Schema,
     classes: tuple[Classes, ...] | None,
     n_outputs: int,
-) -> Sample:
-    try:
-        held = read_rows(model, given, schema, classes)
-        if held.y.shape[1] != n_outputs:
-            raise ValueError(f"y has {held.y.shape[1]} outputs, but the model has {n_outputs}.")
-        if classes is not None and (held.y < 0).all(axis=0).any():
+) -> Validation:
+    """Encode and check validation rows, in memory or on Dask's workers."""
+
+    def check_targets(y: np.ndarray) -> None:
+        if y.shape[1] != n_outputs:
+            raise ValueError(f"y has {y.shape[1]} outputs, but the model has {n_outputs}.")
+        if classes is not None and (y < 0).all(axis=0).any():
             raise ValueError("none of the labels occurs in the training rows.")
-        if model._impurity_name() == "poisson" and held.y.min() < 0:
+        if model._impurity_name() == "poisson" and y.min() < 0:
             raise ValueError("y has a negative value, which Poisson loss does not allow.")
+
+    try:
+        if is_dask(given.X):
+            from dtree.cluster.validation import read_partitions
+
+            return read_partitions(model, given, schema, classes, check_targets)
+        held = read_rows(model, given, schema, classes)
+        check_targets(held.y)
     except (TypeError, ValueError) as error:
         raise blame("In the validation set (X_val, y_val)", error) from None
-    return held
+    return partial(node_sums, held, n_jobs=model.n_jobs)
 
 
-def _seed(model: "TreeEstimator") -> int:
+def pruning_seed(model: "TreeEstimator") -> int:
+    """Return the seed that picks held-out rows and folds."""
     return 0 if model.random_state is None else draw_seed(model.random_state)
 
 
 def _with_rows(
-    model: "TreeEstimator", context: Context, needs: Needs, training: Any, held: Sample | None
+    model: "TreeEstimator", context: Context, needs: Needs, training: Any, held: Validation | None
 ) -> Context:
     return replace(
         context,
-        seed=_seed(model) if needs.refits else 0,
-        validation=None if held is None else partial(node_sums, held, n_jobs=model.n_jobs),
+        seed=pruning_seed(model) if needs.refits else 0,
+        validation=held,
         training=training if needs.training_rows else None,
         grow=model._grow if needs.refits else None,
     )
@@ -170,9 +181,10 @@ def grow_and_prune(
     check_validation(pruner, needs, validation)
     if not validation.is_empty:
         n_outputs = sample.y.shape[1]
-        held = _read_validation(model, validation, sample.schema, sample.classes, n_outputs)
+        held = read_validation(model, validation, sample.schema, sample.classes, n_outputs)
     elif needs.held_out:
-        sample, held = hold_out(sample, needs.held_out, _seed(model))
+        sample, aside = hold_out(sample, needs.held_out, pruning_seed(model))
+        held = partial(node_sums, aside, n_jobs=model.n_jobs)
     context = _with_rows(model, context, needs, sample, held)
     return pruner.prune(prune_at(model._grow(sample, pruner.limiters(context)), ccp_alpha), context)
 
@@ -193,7 +205,7 @@ def prune_fitted(
     needs, held, sample = pruner.needs(context), None, None
     check_validation(pruner, needs, validation)
     if not validation.is_empty:
-        held = _read_validation(model, validation, model.schema_, model._classes, tree.n_outputs)
+        held = read_validation(model, validation, model.schema_, model._classes, tree.n_outputs)
     elif needs.held_out:
         raise ValueError(
             f"{pruner!r} needs X_val and y_val to prune a fitted model: the tree has seen its "

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from dtree import routing
+from dtree.cluster import is_dask
 from dtree.data import read_targets, read_weights
 from dtree.estimators.base import TreeEstimator
 
@@ -35,6 +36,8 @@ class TreeRegressor(TreeEstimator):
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
             The predicted targets.
         """
+        if is_dask(X):
+            return self._lazily("predict", X)
         tree, table = self._read(X)
         values = routing.predict_values(tree, table, self.n_jobs)
         return values[:, 0, 0] if tree.n_outputs == 1 else values[:, :, 0]
@@ -56,14 +59,29 @@ class TreeRegressor(TreeEstimator):
         float
             R squared. For a constant target it is 1 if the predictions are exact, else 0.
         """
+        if is_dask(X):
+            from dtree.cluster.predict import measure_partitions
+
+            weights, parts = measure_partitions(self._errors, X, y, sample_weight)
+            error, variance, _ = np.average(parts, axis=0, weights=weights)
+            variance += _mean_and_variance(parts[:, 2], weights)[1]
+        else:
+            error, variance, _ = self._errors(X, y, sample_weight)
+        unexplained = np.divide(error, variance, out=np.sign(error), where=variance > 0)
+        return float(np.mean(1 - unexplained))
+
+    def _errors(self, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, ...]:
+        """Return each output's mean squared error, and the variance and mean of its targets."""
         predicted = self.predict(X).reshape(-1, self.n_outputs_)
         targets = read_targets(y, len(predicted))
         if targets.shape != predicted.shape:
             raise ValueError(f"y has {targets.shape[1]} outputs; the model has {self.n_outputs_}.")
         weights = read_weights(sample_weight, len(targets))
-        error = np.average((targets - predicted) ** 2, axis=0, weights=weights)
-        shifted = targets - targets[0]  # a constant target then has no variance at all
-        mean = np.average(shifted, axis=0, weights=weights)
-        variance = np.average((shifted - mean) ** 2, axis=0, weights=weights)
-        unexplained = np.divide(error, variance, out=np.sign(error), where=variance > 0)
-        return float(np.mean(1 - unexplained))
+        mean, variance = _mean_and_variance(targets, weights)
+        return np.average((targets - predicted) ** 2, axis=0, weights=weights), variance, mean
+
+
+def _mean_and_variance(values: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    shifted = values - values[0]  # constant values then have no variance at all
+    mean = np.average(shifted, axis=0, weights=weights)
+    return values[0] + mean, np.average((shifted - mean) ** 2, axis=0, weights=weights)

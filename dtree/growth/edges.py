@@ -32,7 +32,7 @@ class Survey(NamedTuple):
     extremes: np.ndarray
 
 
-def sampled_rows(n_rows: int, max_bins: int) -> np.ndarray:
+def sampled_rows(n_rows: int, max_bins: int = 0) -> np.ndarray:
     """Return one row number from each of many equal stretches, the same on every call."""
     size = min(n_rows, max(_LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bins))
     bounds = np.arange(size + 1) * n_rows // size

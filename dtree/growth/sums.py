@@ -7,7 +7,7 @@ import numpy as np
 from dtree._core.batch import Task
 from dtree._core.summed import add_histograms, sums_per_bin
 from dtree.growth.bins import Bins
-from dtree.growth.frontier import Step
+from dtree.growth.frontier import Frontier, Step
 from dtree.tree import offsets_of
 
 
@@ -37,24 +37,36 @@ class Subtraction:
         Pairs of siblings, by position among the children. The smaller is built from rows.
     parents : ndarray
         The record of each pair's parent.
+    parent_sums : ndarray or None
+        The histograms of the parents' frontier.
     """
 
     larger: np.ndarray
     smaller: np.ndarray
     parents: np.ndarray
+    parent_sums: np.ndarray | None
+
+    @classmethod
+    def of_none(cls) -> "Subtraction":
+        """Return the subtraction that leaves every node to be built."""
+        none = np.empty(0, np.intp)
+        return cls(none, none, none, None)
 
     @classmethod
     def among(
-        cls, task: Task, nodes: np.ndarray, step: Step, opened: np.ndarray, is_weighted: bool
+        cls, frontier: Frontier, step: Step, opened: np.ndarray, is_weighted: bool
     ) -> "Subtraction":
         """Pair the children of binary splits where both are among `opened`, which ascends."""
+        task, sums = frontier.task, frontier.batch.sum_array
+        if not task.has_classes or task.n_outputs > 1 or is_weighted:
+            return cls.of_none()
         parents = step.first_children.searchsorted(opened, "right") - 1
-        is_exact = task.has_classes and task.n_outputs == 1 and not is_weighted
         is_pair = (parents[1:] == parents[:-1]) & (step.splits["n_children"][parents[1:]] == 2)
-        lefts = np.flatnonzero(is_pair & is_exact)
+        lefts = np.flatnonzero(is_pair)
         counts = step.children["count"][opened]
         right_is_larger = counts[lefts + 1] > counts[lefts]
-        return cls(lefts + right_is_larger, lefts + ~right_is_larger, nodes.take(parents[lefts]))
+        larger, smaller = lefts + right_is_larger, lefts + ~right_is_larger
+        return cls(larger, smaller, frontier.nodes.take(parents[lefts]), sums)
 
     def lay_out(self, children: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Give the children their `sums_start`; return those to build, whose sums come first."""
@@ -63,15 +75,9 @@ class Subtraction:
         children["sums_start"][order] = offsets_of(sizes[order])[:-1]
         return built
 
-    def complete(
-        self,
-        task: Task,
-        children: np.ndarray,
-        sums: np.ndarray,
-        parent_sums: np.ndarray,
-        n_bins: int,
-    ) -> None:
+    def complete(self, task: Task, children: np.ndarray, sums: np.ndarray, n_bins: int) -> None:
         """Fill the larger siblings' histograms, which must be zero so far."""
-        larger = children.take(self.larger)
-        add_histograms(task, larger, sums, self.parents, parent_sums, n_bins, 1)
-        add_histograms(task, larger, sums, children.take(self.smaller), sums, n_bins, -1)
+        if self.parent_sums is not None:
+            larger = children.take(self.larger)
+            add_histograms(task, larger, sums, self.parents, self.parent_sums, n_bins, 1)
+            add_histograms(task, larger, sums, children.take(self.smaller), sums, n_bins, -1)

@@ -4,24 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dtree.growth.edges import sampled_rows
+from dtree.pruning.holdout import HoldOut, strata_of, stratum_edges
 from dtree.sample import Sample
 
-_TARGET_STRATA = 10
 
-
-def _by_stratum(sample: Sample, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the positions of the rows, grouped by stratum and shuffled within, and the strata.
-
-    A stratum is a class, or a tenth of the range of ranks, of the first output.
-    """
+def _by_stratum(sample: Sample, seed: int) -> np.ndarray:
+    """Return the positions of the rows, grouped by stratum and shuffled within."""
     # Unlike Generator, RandomState promises the same numbers in every version of NumPy.
     shuffled = np.random.RandomState(seed % 2**32).permutation(sample.n_rows)
-    strata = sample.y[shuffled, 0]
-    if sample.classes is None:
-        ranks = np.arange(1, _TARGET_STRATA) * sample.n_rows // _TARGET_STRATA
-        strata = np.sort(strata)[ranks].searchsorted(strata, "right")
-    order = strata.astype(np.min_scalar_type(strata.max())).argsort(kind="stable")
-    return shuffled[order], strata[order]
+    values = sample.y[shuffled, 0]
+    strata = strata_of(values, None if sample.classes else stratum_edges(values))
+    return shuffled[strata.astype(np.min_scalar_type(strata.max())).argsort(kind="stable")]
 
 
 def _divide(sample: Sample, aside: np.ndarray) -> tuple[Sample, Sample]:
@@ -32,20 +26,11 @@ def _divide(sample: Sample, aside: np.ndarray) -> tuple[Sample, Sample]:
 
 def hold_out(sample: Sample, fraction: float, seed: int) -> tuple[Sample, Sample]:
     """Return training and validation rows. Every class keeps a training row."""
-    order, strata = _by_stratum(sample, seed)
-    # The small addend makes, say, 100 x 0.29 come to 29 rows.
-    is_held = np.diff(np.floor(np.arange(sample.n_rows + 1) * fraction + 1e-9)) > 0
-    if sample.classes is not None:
-        keeps_a_row = np.bincount(strata, ~is_held) > 0
-        is_first = np.diff(strata, prepend=-1) > 0
-        is_held &= keeps_a_row[strata] | ~is_first
-    if is_held.all() or not is_held.any():
-        raise ValueError(
-            f"Too few rows to hold out validation_fraction={fraction} of n_samples="
-            f"{sample.n_rows} and still train on every class. Pass X_val and y_val, or choose a "
-            "pruner that needs no validation rows."
-        )
-    return _divide(sample, order[is_held])
+    values = sample.y[:, 0]
+    edges = None if sample.classes else stratum_edges(values[sampled_rows(sample.n_rows)])
+    strata = strata_of(values, edges)
+    is_held = HoldOut(np.bincount(strata), fraction, seed, edges is None).is_held(strata)
+    return _divide(sample, np.flatnonzero(is_held))
 
 
 def folds(sample: Sample, n_folds: int, seed: int) -> Iterator[tuple[Sample, Sample]]:
@@ -55,6 +40,6 @@ def folds(sample: Sample, n_folds: int, seed: int) -> Iterator[tuple[Sample, Sam
             f"Too few rows to hold out: cv={n_folds} folds need {n_folds} rows, but "
             f"n_samples={sample.n_rows}."
         )
-    order, _ = _by_stratum(sample, seed)
+    order = _by_stratum(sample, seed)
     for fold in range(n_folds):
         yield _divide(sample, order[fold::n_folds])

@@ -1,0 +1,139 @@
+"""X, y and weights as matching partitions, and ways to map and reduce them."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask
+import numpy as np
+from dask.delayed import Delayed, delayed
+
+from dtree.cluster import is_dask
+from dtree.data.cells import blame
+from dtree.data.sources import not_two_dimensional
+
+_FAN_IN = 8
+
+
+def call(function: Callable[..., Any], *inputs: Delayed) -> Delayed:
+    """Return a lazy call. Bind other arguments with `partial`, so that Dask leaves them alone."""
+    return delayed(function, pure=False)(*inputs)
+
+
+def reduce(merge: Callable[..., Any], items: Sequence[Delayed]) -> Delayed:
+    """Merge items on the workers, a few at a time and in a fixed order, so that sums repeat."""
+    while len(items) > 1:
+        items = [call(merge, *items[at : at + _FAN_IN]) for at in range(0, len(items), _FAN_IN)]
+    return items[0]
+
+
+def is_frame(data: Any) -> bool:
+    """Return whether `data` is a Dask data frame or series."""
+    return is_dask(data) and not hasattr(type(data), "chunks")
+
+
+def by_rows(X: Any) -> Any:
+    """Return 2-D features whose partitions each hold whole rows."""
+    if X.ndim != 2:
+        raise not_two_dimensional((float("nan"),) if is_frame(X) else X.shape)  # type: ignore[arg-type]
+    return X if is_frame(X) else X.rechunk({1: -1})
+
+
+def _together(*pieces: Any) -> tuple[Any, ...]:
+    return pieces
+
+
+def _pieces(data: Any) -> list[Delayed]:
+    if not is_frame(data):
+        return list(data.to_delayed().ravel())
+    # Tuning would merge Parquet partitions by how many columns are read, so y's would not match.
+    with dask.config.set({"optimization.tune.active": False}):
+        return data.to_delayed()
+
+
+def _in_partition(index: int, function: Callable[..., Any], frames: list[str], *pieces: Any) -> Any:
+    """Call a function on one partition's data, given the frames' tuple and a dict of the rest."""
+    data = dict(zip(frames, pieces[0], strict=True)) | pieces[1]
+    lengths = {name: len(piece) for name, piece in data.items() if getattr(piece, "ndim", 1)}
+    try:
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"inconsistent numbers of samples, {lengths}.")
+        return function(**data) if any(lengths.values()) else None
+    except (TypeError, ValueError) as error:
+        raise blame(f"In partition {index}", error) from None
+
+
+class Partitions:
+    """The rows of a Dask X, with the matching rows of y and of the weights.
+
+    Those two may be Dask collections that are divided as X is, Dask arrays of known chunks, or
+    data in memory.
+    """
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any) -> None:
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        self.X, self.y = by_rows(X), y
+        self.count = self.X.npartitions
+        self._frames: dict[str, Any] = {}
+        self._others: dict[str, list[Any]] = {}
+        for name, data in {"X": self.X, "y": y, "sample_weight": sample_weight}.items():
+            if is_frame(data):
+                self._frames[name], count = data, data.npartitions
+            elif data is not None:
+                self._others[name] = _pieces(data) if name == "X" else self._divide(name, data)
+                count = len(self._others[name])
+            if count != self.count:
+                raise ValueError(
+                    f"{name} has {count} partitions, but X has {self.count}. Take them from one "
+                    "frame, or divide them alike."
+                )
+
+    @cached_property
+    def _lengths(self) -> tuple[int, ...]:
+        if not is_frame(self.X) and self.X.shape[0] == self.X.shape[0]:
+            return self.X.chunks[0]
+        return dask.compute(*(call(len, piece) for piece in _pieces(self.X)))
+
+    def _divide(self, name: str, data: Any) -> list[Any]:
+        if isinstance(data, int | float) or getattr(data, "ndim", 1) == 0:
+            return [np.asarray(data)] * self.count
+        if is_dask(data):
+            data = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
+            if data.shape[0] != data.shape[0]:  # chunks of unknown length
+                return _pieces(data)
+        if len(data) != sum(self._lengths):
+            raise ValueError(
+                f"{name} has {len(data)} rows, but X has {sum(self._lengths)}: inconsistent "
+                "numbers of samples."
+            )
+        if is_dask(data):
+            return _pieces(data.rechunk({0: self._lengths}))
+        rows, bounds = getattr(data, "iloc", data), accumulate(self._lengths, initial=0)
+        return [delayed(rows[slice(*span)], traverse=False) for span in pairwise(bounds)]
+
+    def map(
+        self, functions: Callable[..., Any] | Sequence[Callable[..., Any]], with_X: bool = False
+    ) -> list[Delayed]:
+        """Call a function, or one for each, on every partition's `y`, `sample_weight` and `X`.
+
+        They are passed by name, if there are any. An empty partition gives None.
+        """
+        frames = [name for name in self._frames if with_X or name != "X"]
+        others = {name: pieces for name, pieces in self._others.items() if with_X or name != "X"}
+        bundles: Sequence[Any] = [()] * self.count
+        if frames:
+            # One expression for all: a shuffle that ran once for each might order rows otherwise.
+            first, *rest = (self._frames[name] for name in frames)
+            options = {"enforce_metadata": False, "transform_divisions": False}
+            bundles = _pieces(first.map_partitions(_together, *rest, meta=first._meta, **options))
+        each = [functions] * self.count if callable(functions) else functions
+        return [
+            call(
+                partial(_in_partition, index, function, frames),
+                bundle,
+                {name: pieces[index] for name, pieces in others.items()},  # type: ignore[arg-type]
+            )
+            for index, (function, bundle) in enumerate(zip(each, bundles, strict=True))
+        ]

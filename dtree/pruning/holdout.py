@@ -1,0 +1,78 @@
+"""Which rows to hold out for validation.
+
+A row's fate follows from its stratum and its rank within it, so parts of the rows can be divided
+separately. A stratum is a class, or a tenth of the range of ranks, of the first output.
+"""
+
+import numpy as np
+
+_TARGET_STRATA = 10
+
+
+def stratum_edges(targets: np.ndarray) -> np.ndarray:
+    """Return the values that divide some targets into strata."""
+    return np.sort(targets)[np.arange(1, _TARGET_STRATA) * len(targets) // _TARGET_STRATA]
+
+
+def strata_of(values: np.ndarray, edges: np.ndarray | None) -> np.ndarray:
+    """Return the strata of targets or, if there are no `edges`, of class codes."""
+    return values if edges is None else edges.searchsorted(values, "right")
+
+
+def _scramble(numbers: np.ndarray) -> np.ndarray:
+    """Return non-negative integers that look unrelated to the given ones."""
+    bits = numbers.astype(np.uint64)
+    for factor in (0x9E3779B97F4A7C15, 0xD1B54A32D192ED03):
+        bits *= np.uint64(factor)
+        bits ^= bits >> np.uint64(32)
+    return (bits >> np.uint64(1)).astype(np.int64)
+
+
+class HoldOut:
+    """Cuts each stratum into even stretches, and holds out one row from each.
+
+    Parameters
+    ----------
+    sizes : ndarray of int
+        The rows in each stratum.
+    fraction : float
+        The part of the rows to hold out.
+    seed : int
+        Seeds the choice within each stretch.
+    keeps_each : bool
+        Whether every stratum must keep a training row.
+    """
+
+    def __init__(self, sizes: np.ndarray, fraction: float, seed: int, keeps_each: bool) -> None:
+        # The small addend makes, say, 100 x 0.29 come to 29 rows.
+        ends = np.floor(sizes.cumsum() * fraction + 1e-9).astype(np.int64)
+        quotas = np.diff(ends, prepend=0).clip(0, np.maximum(sizes - keeps_each, 0))
+        if not 0 < quotas.sum() < sizes.sum():
+            raise ValueError(
+                f"Too few rows to hold out validation_fraction={fraction} of n_samples="
+                f"{sizes.sum()} and still train on every class. Pass X_val and y_val, or choose a "
+                "pruner that needs no validation rows."
+            )
+        self._sizes, self._quotas = np.maximum(sizes, 1), quotas
+        self._keys = _scramble(np.arange(len(sizes)) + (seed % 2**32 << 24) + 1) // 2
+
+    def _stretches(self, strata: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the stretch that each rank is in, and the rank that is held out of it."""
+        sizes, quotas = self._sizes[strata], np.maximum(self._quotas, 1)[strata]
+        stretches = ranks * quotas // sizes
+        starts, stops = -(-stretches * sizes // quotas), -(-(stretches + 1) * sizes // quotas)
+        chosen = starts + _scramble(self._keys[strata] + stretches) % (stops - starts)
+        return stretches, chosen
+
+    def is_held(self, strata: np.ndarray, before: np.ndarray | int = 0) -> np.ndarray:
+        """Return the mask of held-out rows among some that follow `before` of each stratum."""
+        order = strata.astype(np.min_scalar_type(len(self._sizes))).argsort(kind="stable")
+        counts = np.bincount(strata, minlength=len(self._sizes))
+        ranks = np.empty(len(strata), np.int64)
+        ranks[order] = np.arange(len(strata)) + np.repeat(before + counts - counts.cumsum(), counts)
+        return (self._stretches(strata, ranks)[1] == ranks) & (self._quotas > 0)[strata]
+
+    def count_held(self, counts: np.ndarray) -> int:
+        """Return how many rows are held out among the first `counts` of each stratum."""
+        stretches, chosen = self._stretches(np.arange(len(counts)), counts)
+        return int(np.minimum(stretches + (chosen < counts), self._quotas).sum())
