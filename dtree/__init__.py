@@ -23,21 +23,29 @@ if TYPE_CHECKING:
     from dtree.export.explanation import explain
     from dtree.export.graphviz import export_graphviz
     from dtree.export.html import export_html
+    from dtree.export.onnx import export_onnx
     from dtree.export.plot import plot_pruning_path, plot_tree
     from dtree.export.rules import export_rules
+    from dtree.export.scikit_learn import to_sklearn
+    from dtree.export.sql import export_sql
     from dtree.export.svg import export_svg
     from dtree.export.text import export_text
+    from dtree.storage.file import load
 
 # Public names whose modules load on first use, to keep `import dtree` quick.
 _LAZY: dict[str, str] = {
     "explain": "dtree.export.explanation",
     "export_graphviz": "dtree.export.graphviz",
     "export_html": "dtree.export.html",
+    "export_onnx": "dtree.export.onnx",
     "export_rules": "dtree.export.rules",
+    "export_sql": "dtree.export.sql",
     "export_svg": "dtree.export.svg",
     "export_text": "dtree.export.text",
+    "load": "dtree.storage.file",
     "plot_pruning_path": "dtree.export.plot",
     "plot_tree": "dtree.export.plot",
+    "to_sklearn": "dtree.export.scikit_learn",
 }
 
 __all__ = [
@@ -51,14 +59,18 @@ __all__ = [
     "explain",
     "export_graphviz",
     "export_html",
+    "export_onnx",
     "export_rules",
+    "export_sql",
     "export_svg",
     "export_text",
     "gini",
+    "load",
     "plot_pruning_path",
     "plot_tree",
     "pruning",
     "score_splits",
+    "to_sklearn",
 ]
 
 

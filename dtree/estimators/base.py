@@ -28,10 +28,11 @@ from dtree.pruning.base import Pruned
 from dtree.pruning.cost_complexity import PruningPath
 from dtree.pruning.weakest_links import impurity_path
 from dtree.sample import Sample
+from dtree.storage.protocol import Storable
 from dtree.tree import Tree
 
 
-class TreeEstimator(Parameterised, ScikitLearnProtocol):
+class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable):
     """A single decision tree. Subclasses say what the targets are and how it grows."""
 
     _allowed: ClassVar[dict[str, tuple[Allowed, ...]]] = SHARED

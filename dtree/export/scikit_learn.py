@@ -1,0 +1,125 @@
+"""A model as a real scikit-learn tree, which tools such as shap and dtreeviz insist on."""
+
+from typing import Any
+
+import numpy as np
+
+from dtree.data import Schema
+from dtree.export.conditions import fitted_tree
+from dtree.tree import Tree
+
+# Those that scikit-learn's trees take too, with the same meaning.
+_PARAMETERS = (
+    "criterion",
+    "splitter",
+    "max_depth",
+    "min_samples_split",
+    "min_samples_leaf",
+    "min_weight_fraction_leaf",
+    "max_features",
+    "max_leaf_nodes",
+    "min_impurity_decrease",
+    "class_weight",
+    "ccp_alpha",
+)
+
+
+def to_sklearn(model: Any) -> Any:
+    """Return a fitted scikit-learn tree that equals `predict` on float32 input.
+
+    Nodes keep their numbers. Where classes tie and scikit-learn would pick another, the winner's
+    probability is raised to just above the rest.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted binary tree whose columns are all numbers or booleans.
+
+    Returns
+    -------
+    sklearn.tree.DecisionTreeClassifier or sklearn.tree.DecisionTreeRegressor
+        A tree that shares nothing with `model`.
+
+    Raises
+    ------
+    ValueError
+        For categories, dates, oblique tests and blending, and for a split between training values
+        that are the same in float32.
+
+    Examples
+    --------
+    >>> import dtree
+    >>> model = dtree.DecisionTreeRegressor().fit([[1], [2]], [10, 20])
+    >>> dtree.to_sklearn(model).predict([[2]]).tolist()
+    [20.0]
+    """
+    from copy import deepcopy
+
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    tree, schema = fitted_tree(model), model.schema_
+    _check_convertible(tree, schema)
+    # Its private attributes and its tree's constructor vary by version. A one-row fit shows both.
+    twin = DecisionTreeRegressor() if model._classes is None else DecisionTreeClassifier()
+    twin.fit(np.zeros((1, schema.n_columns), np.float32), np.zeros((1, tree.n_outputs), int))
+    constructor, (n_features, _, *others), state = twin.tree_.__reduce__()
+    twin.tree_ = constructor(n_features, tree.n_classes.copy(), *others)
+    twin.tree_.__setstate__(
+        {
+            "max_depth": tree.max_depth,
+            "node_count": tree.node_count,
+            "nodes": _nodes(tree, state["nodes"]),
+            "values": tree.value.copy() if model._classes is None else _shares(model, tree),
+        }
+    )
+    own = model.get_params(deep=False)
+    twin.set_params(**deepcopy({name: own[name] for name in _PARAMETERS if name in own}))
+    for name in ("classes_", "n_classes_", "feature_names_in_", "max_features_"):
+        if hasattr(model, name):
+            setattr(twin, name, deepcopy(getattr(model, name)))
+    return twin
+
+
+def _check_convertible(tree: Tree, schema: Schema) -> None:
+    for index, column in schema.typed.items():
+        if column.kind != "boolean":
+            raise ValueError(
+                f"to_sklearn takes numeric columns, but {schema.name(index)!r} is a {column.kind}."
+            )
+    if tree.router.blends:
+        raise ValueError(
+            "to_sklearn cannot convert a tree that sends missing values down every branch, as ID3 "
+            "and C4.5 do: scikit-learn's trees send them down one."
+        )
+    if len(tree.term_features):
+        raise ValueError("to_sklearn cannot convert oblique tests: scikit-learn's read one column.")
+    with np.errstate(over="ignore", under="ignore"):
+        low, high = tree.cut_low.astype(np.float32), tree.cut_high.astype(np.float32)
+    merged = (low == high) & (tree.n_children > 0) & (tree.threshold != np.inf)
+    if merged.any():
+        node = merged.argmax()
+        raise ValueError(
+            f"Node {node} splits {schema.name(tree.feature[node])!r} between "
+            f"{tree.cut_low[node]} and {tree.cut_high[node]}, which float32 cannot separate, and "
+            "scikit-learn reads its input as float32. Fit on float32 values."
+        )
+
+
+def _nodes(tree: Tree, leaf: np.ndarray) -> np.ndarray:
+    """Return the tree as records, given the record of one leaf."""
+    nodes = np.zeros(tree.node_count, leaf.dtype)  # zero also says "numeric split", from 1.10 on
+    is_leaf = tree.n_children == 0
+    nodes[is_leaf] = leaf
+    nodes["left_child"], nodes["right_child"] = tree.children_left, tree.children_right
+    nodes["missing_go_to_left"] = tree.missing_go_to_left
+    for name in ("feature", "threshold", "impurity", "n_node_samples", "weighted_n_node_samples"):
+        nodes[name] = getattr(tree, name)
+    return nodes
+
+
+def _shares(model: Any, tree: Tree) -> np.ndarray:
+    shares, winners = tree.value.copy(), model._winners(tree.value)
+    nodes, outputs = np.nonzero(shares.argmax(axis=2) != winners)
+    highest = shares[nodes, outputs].max(axis=1)
+    shares[nodes, outputs, winners[nodes, outputs]] = np.nextafter(highest, 2)
+    return shares

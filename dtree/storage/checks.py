@@ -1,0 +1,176 @@
+"""What a stored schema, classes and tree must satisfy before a model may use them."""
+
+import datetime as dt
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import numpy as np
+
+from dtree.data import Classes, Schema
+from dtree.data.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LEVELS
+from dtree.data.schema import Column, Kind
+from dtree.data.targets import label_values
+from dtree.tree import ARRAYS, BLEND, LEAF, NODE_ARRAYS, RAGGED_ARRAYS, Tree
+
+_LEVEL_TYPES = (str, bool, int, float, dt.date, dt.datetime, dt.time, dt.timedelta)
+_ROUNDING = 1e-6
+
+
+def require(condition: Any, complaint: str) -> None:
+    """Raise ValueError with the complaint unless the condition holds."""
+    if not condition:
+        raise ValueError(complaint)
+
+
+def _is_count(value: Any, least: int, most: float) -> bool:
+    return isinstance(value, int | np.integer) and bool(least <= value <= most)
+
+
+def _is_within(array: np.ndarray, least: float, most: float) -> bool:
+    """Return whether all entries are in a closed range, which NaN is not."""
+    return not array.size or bool(least <= array.min() and array.max() <= most)
+
+
+def _is_finite(array: np.ndarray) -> bool:
+    return bool(np.isfinite(array).all())
+
+
+def check_schema(schema: Schema) -> None:
+    """Check the columns' count, names, kinds and levels."""
+    count, names = schema.n_columns, schema.names
+    require(_is_count(count, 1, MAX_COLUMNS), "the number of columns is out of range")
+    require(
+        names is None
+        or (
+            isinstance(names, tuple)
+            and len(names) == len(set(names)) == count
+            and all(isinstance(name, str) for name in names)
+        ),
+        "the columns do not each have a name of their own",
+    )
+    require(
+        all(_is_count(index, 0, count - 1) for index in (*schema.typed, *schema.blank)),
+        "the schema describes a column that does not exist",
+    )
+    require(schema.blank.isdisjoint(schema.typed), "a blank column has a type")
+    for column in schema.typed.values():
+        _check_column(column)
+
+
+def _check_column(column: Column) -> None:
+    levels = column.levels
+    require(column.kind in get_args(Kind), "a column is of an unknown kind")
+    require(isinstance(column.time_zone, str | None), "a time zone is not text")
+    require(
+        isinstance(levels, tuple)
+        and len(levels) <= MAX_LEVELS
+        and bool(levels) == (column.kind == "category"),
+        "a column's levels do not suit its kind",
+    )
+    types = set(map(type, levels))
+    require(types.issubset(_LEVEL_TYPES) and (len(types) < 2 or types == {int, float}), "levels are of mixed or odd types")
+    require(len(set(levels)) == len(levels), "a column has a level twice")
+    require(float not in types or all(level == level for level in levels), "a level is NaN")
+
+
+def check_classes(classes: Classes) -> None:
+    """Check that the labels are distinct and sorted, and that the tie order lists each once."""
+    labels, order = classes.labels, classes.tie_order
+    require(labels.ndim == 1 and 0 < len(labels) <= MAX_CLASSES, "the labels have a wrong shape")
+    require(
+        labels[0] == labels[0] and (labels[1:] > labels[:-1]).all(),
+        "the labels are not distinct and sorted",
+    )
+    if labels.dtype == object:
+        label_values(classes)  # refuses objects that fit would refuse
+    require(
+        order.dtype.kind == "i" and np.array_equal(np.sort(order), np.arange(len(labels))),
+        "the tie order does not list each class once",
+    )
+    require(_is_count(classes.n_declared, 0, np.inf), "the count of declared classes is wrong")
+
+
+def checked_tree(
+    arrays: Mapping[str, np.ndarray], schema: Schema, classes: tuple[Classes, ...] | None
+) -> Tree:
+    """Return the tree that the arrays describe, if it is whole and fits the schema and classes."""
+    _check_shapes(arrays)
+    n_outputs, width = arrays["value"].shape[1:]
+    counts = [1] * n_outputs if classes is None else [len(output.labels) for output in classes]
+    require(
+        len(counts) == n_outputs and width == max(counts),
+        "the tree's values do not match the classes",
+    )
+    tree = Tree(arrays, schema.n_columns, np.array(counts, np.intp))
+    for counter, names in RAGGED_ARRAYS.items():
+        total = getattr(tree, counter).sum()
+        require(all(len(arrays[name]) == total for name in names), f"{counter} does not add up")
+    # Building the router checks each link, column and branch. Children come after their parent
+    # and have only one, so there can be no cycle.
+    blends = tree.router.blends
+    _check_tests(tree, schema)
+    _check_statistics(tree, blends)
+    if classes is None:
+        require(_is_finite(tree.value), "a predicted value is not finite")
+    else:
+        require(_is_within(tree.value, -_ROUNDING, 1 + _ROUNDING), "a class share is out of range")
+    return tree
+
+
+def _check_shapes(arrays: Mapping[str, np.ndarray]) -> None:
+    require(arrays.keys() == ARRAYS.keys(), "the tree lacks an array or has an unknown one")
+    for name, dtype in ARRAYS.items():
+        array = arrays[name]
+        require(
+            isinstance(array, np.ndarray)
+            and array.dtype.kind == np.dtype(dtype).kind
+            and np.can_cast(array.dtype, dtype)
+            and array.ndim == (3 if name == "value" else 1),
+            f"the tree's {name} has a wrong type or shape",
+        )
+    lengths = {len(arrays[name]) for name in NODE_ARRAYS}
+    require(len(lengths) == 1 and arrays["value"].size, "the tree's arrays differ in length")
+
+
+def _check_tests(tree: Tree, schema: Schema) -> None:
+    is_leaf, lists_levels = tree.n_children == 0, tree.n_levels > 0
+    require(((tree.feature == LEAF) == is_leaf).all(), "a leaf tests a column")
+    require(
+        (np.isnan(tree.threshold) == lists_levels).all(),
+        "a threshold must be NaN at the categorical tests and only there",
+    )
+    require(
+        _is_finite(tree.term_weights) and _is_finite(tree.term_fills),
+        "an oblique term is not finite",
+    )
+    if schema.is_numeric and not schema.blank and not len(tree.level_codes):
+        return
+    ordered = np.concatenate([tree.feature[~(is_leaf | lists_levels)], tree.term_features])
+    unordered = [index for index, column in schema.typed.items() if column.levels]
+    require(
+        not np.isin(ordered, [*unordered, *schema.blank]).any(),
+        "a threshold is set on a categorical or blank column",
+    )
+    counts, codes = tree.n_levels[lists_levels], tree.level_codes
+    limits = np.repeat(schema.n_levels[tree.feature[lists_levels]], counts)
+    require(((codes >= 0) & (codes < limits)).all(), "a test lists a level that its column lacks")
+    rises = codes[1:] > codes[:-1]
+    rises[counts.cumsum()[:-1] - 1] = True  # where the next node's list starts
+    require(rises.all(), "a test's levels are not in ascending order")
+
+
+def _check_statistics(tree: Tree, blends: bool) -> None:
+    weight = tree.weighted_n_node_samples
+    require(_is_within(weight, 0, np.finfo(float).max), "a node's weight is out of range")
+    require(tree.n_node_samples.min() >= 0, "a node has a negative number of rows")
+    if blends:
+        nodes = tree.n_children > 0
+        require(
+            (tree.missing_branch[nodes] == BLEND).all() and not len(tree.term_features),
+            "a tree that blends must do so at every test, and have no oblique ones",
+        )
+        whole, parts = weight[nodes], tree.sum_over_children(weight)[nodes]
+        require(
+            (np.abs(parts - whole) < _ROUNDING * whole).all(),
+            "the shares of a node's branches do not sum to 1",
+        )

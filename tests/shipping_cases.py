@@ -1,0 +1,259 @@
+"""Fitted models of every kind, each with rows that probe it, for saving and for the exports."""
+
+import datetime as dt
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+import dtree
+from dtree.tree import Tree
+
+CART, ID3 = dtree.DecisionTreeClassifier, dtree.ID3Classifier
+C45, REGRESSOR = dtree.C45Classifier, dtree.DecisionTreeRegressor
+AWKWARD_TEXT = [
+    *("o'k", 'say "no"', "in\\", "\\'; DROP TABLE t; --", "two\nlines", "</script>", "SELECT"),
+    *("", " ", "?", "%s", "$1", "`", "NULL", "nan", "x,y", "青绿", "🌳", "Oak", "oak", "oak "),
+]
+INSTANT = dt.datetime(2024, 3, 30, 23, 59, 59, 999_990)
+
+
+def with_gaps(rng, values, kind=None, share=0.1):
+    return pa.array(values, kind, mask=rng.random(len(values)) < share)
+
+
+def mixed_table(seed, n_rows, woods):
+    rng = np.random.default_rng(seed)
+    size = rng.normal(size=n_rows)
+    size[rng.random(n_rows) < 0.05] = np.nan  # beside the nulls
+    size[:4] = np.inf, -np.inf, 0.0, -0.0
+    return pa.table(
+        {
+            "size": with_gaps(rng, size),
+            "single": with_gaps(rng, rng.normal(size=n_rows).astype(np.float32)),
+            "count": with_gaps(rng, rng.integers(-20, 20, n_rows)),
+            "flag": with_gaps(rng, rng.random(n_rows) < 0.5),
+            "wood": with_gaps(rng, rng.choice(np.array(woods, object), n_rows), pa.string()),
+            "yard": with_gaps(rng, rng.integers(0, len(woods), n_rows)),
+            "unused": pa.nulls(n_rows, pa.float64()),
+        }
+    )
+
+
+def probes_at_cuts(model, table):
+    """Add rows that hold each threshold, and the floats next to it, in the float64 columns."""
+    tree, parts = model.tree_, [table]
+    for index, field in enumerate(table.schema):
+        cuts = tree.threshold[(tree.feature == index) & np.isfinite(tree.threshold)]
+        if field.type == pa.float64() and len(cuts):
+            # Rows that reach a node are those that show which way it sends a value.
+            values = table[index].to_numpy()
+            nearest = [np.nanargmin(np.abs(values - cut)) for cut in cuts]
+            for moved in (np.nextafter(cuts, -np.inf), cuts, np.nextafter(cuts, np.inf)):
+                parts.append(table.take(nearest).set_column(index, field, pa.array(moved)))
+    return pa.concat_tables(parts)
+
+
+def mixed(learner, n_classes=3, n_outputs=1, **parameters):
+    woods = ["ash", "elm", "fir", "oak", "yew", "box", "lime"]
+    X, rng = mixed_table(0, 120, woods), np.random.default_rng(1)
+    y = rng.integers(0, n_classes, (len(X), n_outputs)).squeeze()
+    model = learner(categorical_features=["yard"], **parameters)
+    model.fit(X, y / 7 if learner is REGRESSOR else y, rng.uniform(0.5, 2, len(X)))
+    unseen = mixed_table(2, 150, [*woods, "teak", "ASH"])
+    return model, probes_at_cuts(model, pa.concat_tables([X, unseen]))
+
+
+def oblique(learner):
+    woods = ["ash", "elm", "fir"]
+    X = mixed_table(3, 400, woods).slice(2)
+    frame = X.to_pandas()
+    slope = np.nansum([frame["size"], -frame["single"], frame["count"] / 12], axis=0)
+    y = np.digitize(slope, [-1, 0.5]) + 3 * (frame["wood"] == "elm").to_numpy()
+    model = learner(max_depth=5, pruning=None).fit(X, y)
+    tree, rows = model.tree_, pa.concat_tables([X, mixed_table(4, 100, [*woods, "teak"])])
+    assert tree.n_terms.max() >= 3
+    assert tree.n_levels.any()
+    # Put each threshold on a row's very sum, where another order of addition changes sides.
+    cells = frame.assign(wood=0).astype(float).to_numpy()
+    visits, threshold = model.decision_path(X).tocsc(), tree.threshold.copy()
+    for node in np.flatnonzero(tree.n_terms):
+        sums = 0
+        for term in range(*tree.term_offsets[node : node + 2]):
+            column = cells[visits[:, [node]].indices, tree.term_features[term]]
+            filled = np.where(np.isnan(column), tree.term_fills[term], column)
+            sums = sums + tree.term_weights[term] * filled
+        threshold[node] = sums[np.abs(sums - threshold[node]).argmin()]
+    model.tree_ = tree.replace(threshold=threshold)
+    infinite = {"size": [np.inf] * 2, "single": np.float32([np.inf, -np.inf])}
+    clashing = X.slice(0, 2)
+    for index, (name, values) in enumerate(infinite.items()):
+        clashing = clashing.set_column(index, name, pa.array(values))
+    return model, pa.concat_tables([rows, clashing])
+
+
+def alternating(learner, values, kind, others=(), n_classes=2, **parameters):
+    """Give neighbouring values different classes, so that every one must be told apart."""
+    X = pa.table({"x": pa.array(values, kind)})
+    model = learner(**parameters).fit(X, np.arange(len(X)) % n_classes)
+    rows = pa.table({"x": pa.array([*values, *others, None], kind)})
+    return model, probes_at_cuts(model, rows) if len(X) < 500 else rows
+
+
+def floats(learner):
+    rng = np.random.default_rng(5)
+    wide = rng.normal(size=60) * 10.0 ** rng.integers(-300, 300, 60)
+    typed = np.round(rng.uniform(-50, 50, 60), 2)
+    edges = [-np.inf, np.inf, 0, 5e-324, 1e-323, 1e-310, 1.7e308, 1, np.nextafter(1, 2), 2.0**70]
+    with np.errstate(all="ignore"):
+        return alternating(learner, np.unique([*wide, *typed, *edges]), pa.float64(), [np.nan])
+
+
+def text(learner):
+    rng = np.random.default_rng(6)
+    names = ["select", 'a "b" `c`', "it's\\", "青\n绿", "true", "_x0", "label", "%s ?"]
+    levels = np.array(AWKWARD_TEXT, object)
+    X = pa.table({name: with_gaps(rng, rng.choice(levels, 200), pa.string()) for name in names})
+    return learner().fit(X.slice(0, 100), rng.choice(levels[:7], 100)), X
+
+
+def ties(learner):
+    y = pd.Categorical(list("abc") * 2 + list("abac"), categories=list("cab"))
+    X = pa.table({"x": [0.0] * 3 + [1.0] * 3 + [2.0] * 2 + [3.0] * 2})
+    weights = [1, 1, 1, 0.1 + 0.2, 0.3, 0.3, 1, 1 + 1e-13, 1 + 1e-7, 1]
+    return learner().fit(X, y, weights), pa.table({"x": [0.0, 1.0, 2.0, 3.0, None]})
+
+
+def blended_tie(categories):
+    X = pa.table({"x": list("pqrstu")})
+    y = pd.Categorical((sorted(categories) * 3)[:6], categories=categories)
+    return ID3().fit(X, y, [1.1] * 6), pa.table({"x": ["p", None, "unseen"]})
+
+
+def only_gaps_tell():
+    X = pa.table({"x": [6.0, None, 6.0, np.nan, 6.0]})
+    return CART().fit(X, [0, 1, 0, 1, 0]), pa.table({"x": [6.0, None, np.nan, np.inf, -1.0]})
+
+
+def declared_levels():
+    levels = pa.array(["never", "b", "a", "c"])
+    X = pa.table({"x": pa.DictionaryArray.from_arrays([1, 1, 2, 3, 3, 3], levels)})
+    return ID3().fit(X, [0, 1, 1, 2, 2, 0]), pa.table({"x": ["never", "a", "b", "unseen", None]})
+
+
+def labelled(labels):
+    X = pa.table({"x": np.arange(len(labels), dtype=float)})
+    return CART().fit(X, labels), X
+
+
+def single_leaf(learner):
+    X = pa.table({"x": ["a", "b"], "z": [1.0, None]})
+    return learner().fit(X, [3, 3]), X
+
+
+def with_shape(learner, n_children, n_columns, n_classes=3):
+    """Return a model whose binary tree has the given shape, with random tests and shares."""
+    rng, n_children = np.random.default_rng(7), np.array(n_children)
+    cells = rng.random((60, n_columns))
+    X = pa.table({f"c{at}": with_gaps(rng, cells[:, at], share=0.4) for at in range(n_columns)})
+    model = learner(max_depth=1).fit(X, np.arange(60) % n_classes)
+    count, stump = len(n_children), model.tree_
+    arrays = {
+        name: array[np.where(n_children > 0, 0, 1)] if len(array) else array
+        for name, array in stump.arrays().items()
+    }
+    arrays["feature"] = np.where(n_children > 0, rng.integers(0, n_columns, count), -2)
+    arrays["value"] = rng.dirichlet(np.ones(n_classes), (count, 1))
+    tree = Tree(arrays, n_columns, stump.n_classes)
+    weight = tree.sum_over_leaves(np.ones(count))
+    model.tree_ = tree = tree.replace(weighted_n_node_samples=weight)
+    left_share = tree.share[np.minimum(tree.first_child, count - 1)]
+    model.tree_ = tree.replace(threshold=np.where(n_children > 0, left_share, -2))
+    return model, X
+
+
+def steps(start, step, count=12):
+    return [start + step * at for at in range(count)]
+
+
+MICROSECOND, DAY = dt.timedelta(microseconds=1), dt.timedelta(days=1)
+TIMES = {
+    "date": (steps(dt.date(1969, 12, 25), 2 * DAY), pa.date32(), [dt.date(1969, 12, 26)]),
+    "old date": (steps(dt.date(1500, 1, 1), 2 * DAY), pa.date32(), [dt.date(9999, 12, 31)]),
+    "datetime": (steps(INSTANT, 2 * MICROSECOND), pa.timestamp("us"), [INSTANT + MICROSECOND]),
+    "before 1970": (steps(INSTANT.replace(1950), MICROSECOND), pa.timestamp("us"), []),
+    "zoned": (
+        steps(INSTANT.replace(tzinfo=dt.UTC), dt.timedelta(minutes=20)),
+        pa.timestamp("us", "Europe/Paris"),  # whose clocks change that night
+        [INSTANT.replace(tzinfo=dt.UTC) + dt.timedelta(minutes=10)],
+    ),
+    "time": ([at.time() for at in steps(INSTANT, MICROSECOND, 9)], pa.time64("us"), [dt.time()]),
+    "duration": (steps(-5 * MICROSECOND - DAY, MICROSECOND), pa.duration("us"), [400 * DAY]),
+}
+NUMBER_LEVELS = {
+    "huge integers": (steps(2**62 + 1, 1), pa.int64(), [2**62, 5]),
+    "floats": ([-np.inf, 0.0, 0.1, 2.0, 1e300, np.inf], pa.float64(), [-0.0, 0.3, np.nan]),
+    "small floats": ([-np.inf, 0.0, 0.1, 2.0], pa.float32(), [-0.0, 0.3, np.nan]),
+    "booleans": ([False, True], pa.bool_(), []),
+}
+LABELS = {
+    "boolean": [True, False],
+    "float": [-1.0, 2.0, 1e15],
+    "huge": [2**62 + 1, -(2**62) - 1],
+    "date": [dt.date(2024, 2, 29), dt.date(1950, 1, 1)],
+    "datetime": [INSTANT, dt.datetime(1950, 1, 1)],
+    "time": [INSTANT.time(), dt.time(1)],
+    "duration": [-MICROSECOND, 3 * DAY],
+}
+_BUILDERS = {
+    "mixed, CART": partial(mixed, CART),
+    "mixed, regressor": partial(mixed, REGRESSOR, 50),
+    "mixed, ID3": partial(mixed, ID3, max_depth=3),
+    "mixed, C4.5": partial(mixed, C45, 2),
+    "mixed, unpruned C4.5": partial(mixed, C45, pruning=None, min_weight_leaf=4),
+    "mixed, 20 classes": partial(mixed, ID3, 20, max_depth=1),
+    "mixed, cross-validated": partial(mixed, CART, pruning=dtree.pruning.CostComplexity(cv=3)),
+    "two outputs, classifier": partial(mixed, CART, n_outputs=2, max_depth=4),
+    "two outputs, regressor": partial(mixed, REGRESSOR, n_outputs=2, max_depth=4),
+    "oblique classifier": partial(oblique, dtree.ObliqueTreeClassifier),
+    "oblique regressor": partial(oblique, dtree.ObliqueTreeRegressor),
+    "only gaps tell": only_gaps_tell,
+    "declared levels": declared_levels,
+    "blended tie of two": partial(blended_tie, ["b", "a"]),
+    "blended tie of three": partial(blended_tie, ["b", "c", "a"]),
+    "ties, C4.5": partial(ties, partial(C45, min_weight_leaf=0.1, pruning=None)),
+    "large integers": partial(alternating, CART, steps(2**60, 512), pa.int64(), [2**60 + 257]),
+    "nanoseconds": partial(
+        alternating, CART, steps(17 * 10**17, 500), pa.timestamp("ns"), steps(17 * 10**17, 130, 40)
+    ),
+    "1,500 levels": partial(alternating, ID3, list(map(str, range(1500))), pa.string(), ["new"]),
+    "long path over many columns": partial(with_shape, ID3, [2] + [0, 2] * 150 + [0, 0], 40),
+    "single leaf, regressor": partial(single_leaf, REGRESSOR),
+}
+for _name, _learner in {"CART": CART, "ID3": ID3}.items():
+    for _build in (floats, text, ties, single_leaf):
+        _BUILDERS[f"{_build.__name__}, {_name}"] = partial(_build, _learner)
+    _BUILDERS[f"depth 1,199, {_name}"] = partial(alternating, _learner, range(1200), pa.float64())
+    for _kind, _column in TIMES.items():
+        _BUILDERS[f"{_kind}, {_name}"] = partial(alternating, _learner, *_column)
+    for _kind, _column in (TIMES | NUMBER_LEVELS).items():
+        _BUILDERS[f"{_kind} as levels, {_name}"] = partial(
+            alternating, _learner, *_column, n_classes=3, categorical_features=["x"]
+        )
+for _kind, _labels in LABELS.items():
+    _BUILDERS[f"{_kind} labels"] = partial(labelled, _labels)
+CASES = list(_BUILDERS)
+
+
+@cache
+def case(name):
+    """Return a fitted model and an Arrow table of rows to predict."""
+    return _BUILDERS[name]()
+
+
+def by_output(model, answers):
+    """Return the result of `predict` or `predict_proba` as a list with one item for each output."""
+    if model.n_outputs_ == 1:
+        return [answers]
+    return answers if isinstance(answers, list) else list(answers.T)
