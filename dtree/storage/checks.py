@@ -68,7 +68,10 @@ def _check_column(column: Column) -> None:
         "a column's levels do not suit its kind",
     )
     types = set(map(type, levels))
-    require(types.issubset(_LEVEL_TYPES) and (len(types) < 2 or types == {int, float}), "levels are of mixed or odd types")
+    require(
+        types.issubset(_LEVEL_TYPES) and (len(types) < 2 or types == {int, float}),
+        "levels are of mixed or odd types",
+    )
     require(len(set(levels)) == len(levels), "a column has a level twice")
     require(float not in types or all(level == level for level in levels), "a level is NaN")
 
