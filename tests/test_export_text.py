@@ -128,6 +128,12 @@ def test_odd_text_stays_whole_and_on_its_line():
         assert f"|--- two\\nlines = {level}\n|   |--- class: {label}\n" in text
 
 
+def test_empty_names_and_date_labels():
+    labels = np.array(["2024-01-05", "2024-03-01"], "M8[ns]")
+    model = dtree.DecisionTreeClassifier().fit(pd.DataFrame({"": [1, 2]}), labels)
+    assert dtree.export_text(model).startswith('|--- "" <= 1.5\n|   |--- class: 2024-01-05\n')
+
+
 def test_close_targets_get_more_digits():
     model = dtree.DecisionTreeRegressor().fit([[0], [1]], [1000.01, 1000.02])
     assert re.findall(r"\[(.*)\]", dtree.export_text(model)) == ["1000.01", "1000.02"]

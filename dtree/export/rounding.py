@@ -56,7 +56,7 @@ def percent(share: float) -> str:
     """Return a share as a percentage that is 0% or 100% only if it really is."""
     for places in (0, 1, 2):
         rounded = round(100 * share, places)
-        if 0 < rounded < 100 or not 1e-12 < share < 1 - 1e-12:
+        if 0 < rounded < 100 or not 0 < share < 1 - 1e-12:
             return f"{rounded:.{places}f}%"
     return ">99.99%" if share > 0.5 else "<0.01%"
 

@@ -114,10 +114,12 @@ class Wording:
                     f"{len(labels[0])} classes."
                 )
             labels = [class_names]
-        self.classes = [[self._shown(label) or '""' for label in output] for output in labels]
+        self.classes = [[self._shown(label) for label in output] for output in labels]
 
     def _shown(self, name: Any) -> str:
-        lines = str(name).split("\n") if self._multiline else [str(name)]
+        is_time = isinstance(name, np.datetime64)
+        text = str(np.datetime_as_string(name, "auto") if is_time else name) or '""'
+        lines = text.split("\n") if self._multiline else [text]
         return "\n".join(map(printable, lines))
 
     def raw_name(self, feature: int) -> str:
