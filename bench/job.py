@@ -32,6 +32,14 @@ class Contender:
 
 
 @dataclass(frozen=True)
+class SelfTimed:
+    """The result of a contender in another program, with the time that it reported itself."""
+
+    seconds: float
+    result: Any
+
+
+@dataclass(frozen=True)
 class Job:
     """One piece of work, done by each contender on the same data.
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from bench.job import Contender, Job, Options, options
+from bench.job import Contender, Job, Options, SelfTimed, options
 
 # A call is repeated, and its best time kept, until its runs add up to ENOUGH_SECONDS and number
 # MIN_RUNS. One that passes its job's `slow_seconds` runs once.
@@ -39,6 +39,8 @@ def _reset_peak() -> int:
 def _clock(contender: Contender, argument: Any) -> tuple[float, Any]:
     start = perf_counter()
     result = contender.run(argument)
+    if isinstance(result, SelfTimed):
+        return result.seconds, result.result
     return perf_counter() - start, result
 
 
