@@ -239,6 +239,6 @@ def test_regression_trees(books, table, name, key):
         if "left" in expected:
             waiting += enumerate((expected["left"], expected["right"]), tree.first_child[node])
     for cut, loss in recomputed(books[name]["split_loss"]).items():
-        sides = X > float(cut)
+        sides = float(cut) < X
         stump = dtree.DecisionTreeRegressor().fit(sides, y)
         assert ((stump.predict(sides) - y) ** 2).sum() == close(loss)

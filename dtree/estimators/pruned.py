@@ -71,7 +71,7 @@ def checked_pruner(model: "TreeEstimator", setting: Any) -> Pruner | None:
             f"{name} is for {'regressors' if is_classifier else 'classifiers'} only, so it cannot "
             f'prune a {owner}. "cv", "reduced_error" and "pre" suit every learner.'
         )
-    if isinstance(pruner, CostComplexity) and getattr(model, "ccp_alpha", 0):
+    if isinstance(pruner, CostComplexity) and getattr(model, "ccp_alpha", 0) != 0:
         raise ValueError(
             f"ccp_alpha and pruning={setting!r} would both set the price of a leaf. Leave "
             "ccp_alpha at 0."

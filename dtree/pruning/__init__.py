@@ -4,7 +4,7 @@ from dtree.pruning.base import Pruner
 from dtree.pruning.cost_complexity import CostComplexity, PruningPath
 from dtree.pruning.entropy_loss import EntropyLoss
 from dtree.pruning.error_based import ErrorBased
-from dtree.pruning.held_out import PrePruning, ReducedError
+from dtree.pruning.reduced_error import PrePruning, ReducedError
 
 NAMED: dict[str, type[Pruner]] = {
     "pre": PrePruning,

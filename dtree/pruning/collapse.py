@@ -6,12 +6,22 @@ from dtree.sample import case_weight
 from dtree.tree import Tree
 
 _RELATIVE_TIE = 1e-12
+_WIDEST_IMPURITY = 1e280
 _TINY = np.finfo(np.float64).tiny
 
 
 def rounding(costs: np.ndarray) -> np.ndarray:
     """Return, for each cost, the positive difference within which another ties with it."""
     return _RELATIVE_TIE * costs + _TINY
+
+
+def check_scale(tree: Tree) -> None:
+    """Refuse a regression tree whose losses float64 cannot hold, though its splits are sound."""
+    if tree.node_count > 1 and not 1 / _WIDEST_IMPURITY < tree.impurity[0] < _WIDEST_IMPURITY:
+        raise ValueError(
+            "The spread of y is too large or too small to prune by: its losses do not fit in "
+            "float64. Rescale y."
+        )
 
 
 def node_cases(tree: Tree) -> np.ndarray:

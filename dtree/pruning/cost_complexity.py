@@ -135,5 +135,6 @@ class CostComplexity(Pruner):
             losses.append(np.maximum(as_leaf[0] - given_up[-1] + given_up, 0) / sums.weight)
             weights.append(sums.weight)
         mean = np.average(losses, axis=0, weights=weights)
-        variance = np.average((losses - mean) ** 2, axis=0, weights=weights)
-        return mean, np.sqrt(variance / (self.cv - 1))
+        unit = mean.max() or 1.0  # the square of a squared error may not fit a float
+        variance = np.average(((losses - mean) / unit) ** 2, axis=0, weights=weights)
+        return mean, unit * np.sqrt(variance / (self.cv - 1))

@@ -8,6 +8,7 @@ import numpy as np
 
 from dtree import routing
 from dtree._core.costs import path_losses
+from dtree.pruning.collapse import check_scale
 from dtree.sample import Sample
 from dtree.tree import Tree
 
@@ -52,6 +53,7 @@ def node_sums(sample: Sample, tree: Tree, loss: str, n_jobs: int | None = None) 
     weights = np.ones(sample.n_rows) if sample.weights is None else sample.weights
     stops = routing.stops(tree, table, n_jobs)
     if sample.classes is None:
+        check_scale(tree)
         amounts = path_losses(loss, tree.parent, tree.value[:, :, 0], stops, sample.y, weights)
         return NodeSums(amounts, sample.total_weight, sample.n_rows)
 

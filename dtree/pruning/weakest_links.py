@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dtree.pruning.collapse import added_leaves, rounding
+from dtree.pruning.collapse import added_leaves, check_scale, rounding
 from dtree.tree import Tree
 
 # Alphas this close differ by rounding alone.
@@ -13,6 +13,7 @@ _LEAST_ALPHA = np.finfo(np.float64).tiny
 
 def impurity_costs(tree: Tree) -> np.ndarray:
     """Return each node's impurity times its part of the total weight."""
+    check_scale(tree)
     return tree.impurity * (tree.weighted_n_node_samples / tree.weighted_n_node_samples[0])
 
 
@@ -23,8 +24,9 @@ def _own_alphas(tree: Tree) -> np.ndarray:
     saving per added leaf. From the leaves up, a split takes in the groups below it whose alphas
     are above its own, which that raises.
     """
+    ties = rounding(impurity_costs(tree))
     savings, leaves = tree.impurity_decrease(), added_leaves(tree).astype(np.float64)
-    savings[savings <= rounding(impurity_costs(tree))] = 0
+    savings[savings <= ties] = 0
     alphas = savings / np.maximum(leaves, 1)
     groups = owners = np.empty(0, np.intp)  # an owner is the group's ancestor at this depth
     for nodes in reversed(tree.depth_slices):
