@@ -205,6 +205,11 @@ class Tree:
         return _frozen((self.missing_branch == 0).astype(np.uint8))
 
     @cached_property
+    def split_kind(self) -> np.ndarray:
+        """As in scikit-learn: -1 for a leaf, 0 for a threshold and 1 for a test on levels."""
+        return _frozen(np.where(self.n_children > 0, self.n_levels > 0, -1).astype(np.int8))
+
+    @cached_property
     def router(self) -> Router:
         """The compiled form that sends rows down. It checks and copies what it reads."""
         return Router(self)

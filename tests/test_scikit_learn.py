@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import re
 import subprocess
 import sys
 
@@ -21,6 +22,7 @@ from every_learner import (
     noisy_rows,
     unpruned,
 )
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -34,6 +36,7 @@ from sklearn.ensemble import (
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_selection import RFE
 from sklearn.inspection import partial_dependence
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -138,6 +141,21 @@ def test_decision_path_follows_the_sparse_interface_setting():
         assert type(CART[0]().fit(X, y).decision_path(X)) is sparse.csr_array
 
 
+def test_fill_colors():
+    model = CART[0]().fit([[0], [1]], [0, 1])
+    dot = dtree.export_graphviz(model, filled=True, fill_colors=["red", (0, 0, 1)])
+    assert re.findall('fillcolor="(.*)"', dot) == ["#ffffff", "#ff0000", "#0000ff"]
+    boxes = dtree.plot_tree(model, filled=True, fill_colors=["r", "b"], ax=Figure().subplots())
+    assert boxes[1].get_bbox_patch().get_facecolor() == (1, 0, 0, 1)
+    with pytest.raises(ValueError, match="fill_colors has 1 elements"):
+        dtree.export_graphviz(model, filled=True, fill_colors=["red"])
+
+
+def test_split_kind():
+    model = CART[0]().fit([["a", 0], ["a", 1], ["b", 0], ["b", 1]], [0, 0, 1, 2])
+    assert model.tree_.split_kind.tolist() == [1, -1, 0, -1, -1]
+
+
 def test_is_categorical():
     assert CART[0]().fit(X, y).is_categorical_ is None
     assert CART[0]().fit([[1, "a"], [2, "b"]], [0, 1]).is_categorical_.tolist() == [False, True]
@@ -205,11 +223,10 @@ def test_boosting_gives_scikit_learns_model():
 
 
 @each(CLASSIFIERS)
-def test_calibration_lowers_the_brier_score(cls):
+def test_calibration_lowers_the_log_loss(cls):
     raw, calibrated = unpruned(cls), CalibratedClassifierCV(unpruned(cls), cv=3)
     raw_loss, calibrated_loss = (
-        np.mean((model.fit(X, y).predict_proba(NEW_X)[:, 1] - NEW_Y) ** 2)
-        for model in (raw, calibrated)
+        log_loss(NEW_Y, model.fit(X, y).predict_proba(NEW_X)) for model in (raw, calibrated)
     )
     assert calibrated_loss < raw_loss
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree.export.colors import PALETTE, class_colors, places_in_range, tint
+from dtree.export.colors import PALETTE, chosen_colors, class_colors, places_in_range, tint
 from dtree.export.conditions import fitted_tree
 from dtree.export.outline import Entry, outline
 from dtree.export.typeset import wrapped
@@ -48,6 +48,7 @@ class Boxes:
         class_names: Any,
         label: str,
         filled: bool,
+        fill_colors: Any,
         impurity: bool,
         node_ids: bool,
         proportion: bool,
@@ -75,22 +76,23 @@ class Boxes:
         self._max_depth, self._label, self._node_ids = max_depth, label, node_ids
         self._proportion = proportion
         self._criterion = getattr(model, "criterion", "entropy") if impurity else None
-        self._fills = self._paint() if filled else None
+        self._fills = self._paint(fill_colors) if filled else None
 
-    def _paint(self) -> list[str]:
+    def _paint(self, fill_colors: Any) -> list[str]:
         """Colour by the class and its lead, by the value or, for several outputs, by purity."""
         tree, words = self._tree, self._words
-        colors = [PALETTE[1]] * tree.node_count
+        chosen = None if fill_colors is None else chosen_colors(fill_colors, tree)
+        colors = [chosen[0] if chosen else PALETTE[1]] * tree.node_count
         if tree.n_outputs > 1:
             strengths = places_in_range(-tree.impurity)
         elif words.is_classifier and tree.max_n_classes > 1:
             second, first = np.partition(tree.value[:, 0], -2)[:, -2:].T
             strengths = (first - second) / (1 - second)
-            palette = class_colors(tree)[0]
+            palette = chosen or class_colors(tree)[0]
             colors = [palette[code] for code in words.winners[:, 0].tolist()]
         else:
             strengths = places_in_range(tree.value[:, 0, 0])
-        return list(map(tint, colors, (strengths * _DARKEST).tolist()))
+        return list(map(tint, colors, (strengths * (1 if chosen else _DARKEST)).tolist()))
 
     def __iter__(self) -> Iterator[Box]:
         """Yield the boxes in reading order. Those past `max_depth` are "(...)"."""

@@ -1,5 +1,7 @@
 """Colours for classes and for predicted numbers."""
 
+from typing import Any
+
 import numpy as np
 
 from dtree.tree import Tree
@@ -17,6 +19,17 @@ def class_colors(tree: Tree) -> list[list[str]]:
         own = dict(zip(commonest.tolist(), PALETTE, strict=False))
         colors.append([own.get(code, OTHER) for code in range(n_classes)])
     return colors
+
+
+def chosen_colors(fill_colors: Any, tree: Tree) -> list[str]:
+    """Return a user's matplotlib colours, one for each class, in hexadecimal."""
+    from matplotlib.colors import to_hex
+
+    if len(fill_colors) != tree.n_classes[0]:
+        raise ValueError(
+            f"fill_colors has {len(fill_colors)} elements but tree has {tree.n_classes[0]} classes."
+        )
+    return [to_hex(color) for color in fill_colors]
 
 
 def tint(color: str, strength: float) -> str:

@@ -44,6 +44,7 @@ def export_graphviz(
     special_characters: bool = False,
     precision: int | None = 3,
     fontname: str = "helvetica",
+    fill_colors: Any = None,
     show_missing: bool = True,
     max_levels: int | None = MAX_LEVELS,
 ) -> str | None:
@@ -83,6 +84,8 @@ def export_graphviz(
         rows need them.
     fontname : str, default="helvetica"
         The font.
+    fill_colors : list, optional
+        A matplotlib colour for each class, or one for a regressor, to use if `filled`.
     show_missing, max_levels
         As in `export_text`.
 
@@ -99,6 +102,7 @@ def export_graphviz(
         class_names=class_names,
         label=label,
         filled=filled,
+        fill_colors=fill_colors,
         impurity=impurity,
         node_ids=node_ids,
         proportion=proportion,

@@ -55,6 +55,7 @@ def plot_tree(
     precision: int | None = 3,
     ax: Any = None,
     fontsize: float | None = None,
+    fill_colors: Any = None,
     show_missing: bool = True,
     max_levels: int | None = MAX_LEVELS,
 ) -> list[Any]:
@@ -65,7 +66,7 @@ def plot_tree(
     decision_tree : estimator
         A fitted model.
     max_depth, feature_names, class_names, label, filled, impurity, node_ids, proportion, rounded, \
-precision
+precision, fill_colors
         As in `export_graphviz`.
     ax : Axes, optional
         The axes to clear and draw on; by default, the current ones.
@@ -89,6 +90,7 @@ precision
             class_names=class_names,
             label=label,
             filled=filled,
+            fill_colors=fill_colors,
             impurity=impurity,
             node_ids=node_ids,
             proportion=proportion,
