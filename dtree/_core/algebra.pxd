@@ -19,7 +19,9 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept 
     return (s0 + s2) + (s1 + s3)
 
 
-cdef inline void add_scaled(double* out, double factor, const double* a, Py_ssize_t n) noexcept nogil:
+cdef inline void add_scaled(
+    double* out, double factor, const double* a, Py_ssize_t n
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
         out[i] += factor * a[i]

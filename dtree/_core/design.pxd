@@ -4,12 +4,16 @@ from dtree._core.batch cimport Batch, Task
 from dtree._core.records cimport Node
 
 
+cdef extern from *:
+    # Choices this close tie, so that rounding, and with it a column's unit, never decides one.
+    const double TIE "1e-7"
+
+
 cdef class Design:
     cdef Task task
     cdef list arrays
     cdef const int32_t[::1] candidates
-    cdef Py_ssize_t max_width
-    cdef double mix, clip
+    cdef Py_ssize_t max_rows, max_width
     cdef double[::1] root_spreads
     cdef bint is_root
 
@@ -31,8 +35,9 @@ cdef class Design:
     cdef double* sums
     cdef double* merits
 
-    cdef void* room(self, Py_ssize_t n_doubles) except NULL
-    cdef void load(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil
+    cdef double* room(self, Py_ssize_t n_doubles) except NULL
+    cdef Py_ssize_t load(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil
+    cdef void project(self, const double* weights, double* out) noexcept nogil
     cdef void draw_rows(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil
     cdef bint standardise(self, Py_ssize_t column, Py_ssize_t slot) noexcept nogil
     cdef double merit(self) noexcept nogil

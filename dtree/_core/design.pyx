@@ -3,10 +3,11 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, fabs, isfinite, sqrt, pow
+from libc.math cimport INFINITY, fabs, pow, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
+from dtree._core.algebra cimport dot
 from dtree._core.criteria cimport larger, smaller
 from dtree._core.memory cimport data_of
 from dtree._core.records cimport next_random, stats_of
@@ -14,8 +15,10 @@ from dtree._core.records cimport next_random, stats_of
 # A column further from zero than this many spreads would round the other terms of a sum away.
 cdef double MAX_OFFSET = 1e11
 cdef double MIN_SPREAD = 1e-290
-cdef double OUTLYING = 4.1
-cdef double TIE = 1e-9
+# Few rows are a poor guide to a column's scale, so the root's has this share in a geometric mean.
+cdef double ROOT_SHARE = 0.8
+cdef double OUTLYING = 4.1  # spreads from the centre
+cdef double MAX_STANDARD_VALUE = 6
 
 
 cdef struct Moments:
@@ -43,7 +46,8 @@ cdef Moments moments_within(
             total += cases[i] * part
             squares += cases[i] * part * part
     total /= weight
-    return Moments(middle + reach * total, reach * sqrt(larger(squares / weight - total * total, 0)))
+    squares = larger(squares / weight - total * total, 0)
+    return Moments(middle + reach * total, reach * sqrt(squares))
 
 
 cdef Moments moments_of(const double* values, const double* cases, Py_ssize_t n) noexcept nogil:
@@ -66,31 +70,36 @@ cdef Moments moments_of(const double* values, const double* cases, Py_ssize_t n)
 
 @cython.final
 cdef class Design:
-    """Holds one node at a time, of at most `max_rows` rows and `max_columns` of the `candidates`."""
+    """Holds one node at a time, with at most `max_columns` of the `candidates`.
 
-    def __init__(self, Task task, candidates, max_rows, max_columns, root_spreads, is_root, knobs):
+    The root must be loaded first, and alone: it fills `root_spreads`, which the others read.
+    """
+
+    def __init__(self, Task task, candidates, max_columns, max_quota, root_spreads):
+        cdef Py_ssize_t max_rows = max_quota + 2 * task.n_stats
         self.task, self.candidates, self.arrays = task, candidates, []
-        self.root_spreads, self.is_root, self.mix, self.clip = root_spreads, is_root, knobs["mix"], knobs["clip"]
+        self.root_spreads, self.max_rows = root_spreads, max_rows
         self.max_width = min(max_columns, len(candidates)) + 1
         self.rows, self.labels = <int32_t*> self.room(max_rows), <int32_t*> self.room(max_rows)
-        self.targets, self.cases = <double*> self.room(max_rows), <double*> self.room(max_rows)
-        self.values = <double*> self.room(max_rows)
-        self.cells = <double*> self.room(max_rows * self.max_width)
+        self.targets, self.cases = self.room(max_rows), self.room(max_rows)
+        self.values = self.room(max_rows)
+        self.cells = self.room(max_rows * self.max_width)
         self.columns = <int32_t*> self.room(self.max_width)
-        self.centres = <double*> self.room(self.max_width)
-        self.spreads = <double*> self.room(self.max_width)
-        self.merits = <double*> self.room(self.max_width)
-        self.class_cases = <double*> self.room(task.n_stats)
-        self.sums = <double*> self.room(3 * task.n_stats)
+        self.centres = self.room(self.max_width)
+        self.spreads = self.room(self.max_width)
+        self.merits = self.room(self.max_width)
+        self.class_cases = self.room(task.n_stats)
+        self.sums = self.room(3 * task.n_stats)
 
-    cdef void* room(self, Py_ssize_t n_doubles) except NULL:
+    cdef double* room(self, Py_ssize_t n_doubles) except NULL:
         """Return memory that lasts as long as the design."""
         self.arrays.append(np.empty(n_doubles + 1))
-        return data_of(self.arrays[len(self.arrays) - 1])
+        return <double*> data_of(self.arrays[len(self.arrays) - 1])
 
-    cdef void load(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil:
-        """Take a node, or about `quota` of its rows: no more than that and two for each class."""
+    cdef Py_ssize_t load(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil:
+        """Take a node, or about `quota` of its rows; return the number of columns that vary."""
         cdef Py_ssize_t n = self.candidates.shape[0], stride, i, j, column
+        self.is_root = node.id == 0
         self.draw_rows(batch, node, quota)
         cdef bint is_wide = n >= self.max_width
         if is_wide:
@@ -107,6 +116,12 @@ cdef class Design:
             self.cells[i * self.width] = 1
             for j in range(1, self.width if self.width < stride else 0):
                 self.cells[i * self.width + j] = self.cells[i * stride + j]
+        return self.width - 1
+
+    cdef void project(self, const double* weights, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.n_rows):
+            out[i] = dot(self.cells + i * self.width, weights, self.width)
 
     cdef void draw_rows(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil:
         """Take one row from each equal stretch of a class's weight, so rare classes are seen."""
@@ -164,9 +179,9 @@ cdef class Design:
         if not moments.spread > larger(fabs(moments.centre) / MAX_OFFSET, MIN_SPREAD):
             return False
         if self.root_spreads[column] > 0:
-            moments.spread *= pow(self.root_spreads[column] / moments.spread, self.mix)
+            moments.spread *= pow(self.root_spreads[column] / moments.spread, ROOT_SHARE)
         self.centres[slot], self.spreads[slot] = moments.centre, moments.spread
-        cdef double per_spread = 1 / moments.spread, value, clip = self.clip
+        cdef double per_spread = 1 / moments.spread, value, clip = MAX_STANDARD_VALUE
         for i in range(self.n_rows):
             value = (values[i] - moments.centre) * per_spread
             values[i] = smaller(larger(value, -clip), clip) if value == value else 0

@@ -6,25 +6,25 @@ cdef class Plane:
     cdef bint has_margin
     cdef double* goals
     cdef double* costs
+    cdef double* heights
     cdef double* ridges
     cdef double* weights
-    cdef double* heights  # of each row above the plane
-    cdef double* honest
 
-    cdef double* counted  # each row's cost in `gram`
-    cdef double* changes
+    # The normal equations, and what each row has put into them.
     cdef double* gram
     cdef double* moments
+    cdef double* curvatures
+    cdef double* pulls
     cdef double* factor
     cdef double* inverse
     cdef double* step
+    cdef double* changes
 
     cdef void reset(self, double ridge) noexcept nogil
-    cdef void forget_rows(self) noexcept nogil
     cdef void place(self) noexcept nogil
-    cdef Py_ssize_t count_rows(self) noexcept nogil
+    cdef bint update_equations(self) noexcept nogil
     cdef double step_length(self) noexcept nogil
-    cdef void fit(self, int max_steps) noexcept nogil
-    cdef double leave_out(self) noexcept nogil
-    cdef double loss(self, const double* heights) noexcept nogil
-    cdef Py_ssize_t drop_terms(self, Py_ssize_t max_terms, double least_rise) noexcept nogil
+    cdef void fit(self) noexcept nogil
+    cdef double noise(self) noexcept nogil
+    cdef void favour_strong_terms(self) noexcept nogil
+    cdef void drop_terms(self, Py_ssize_t max_terms, double least_rise) noexcept nogil

@@ -20,7 +20,7 @@ class _Oblique(TreeEstimator):
     max_terms: int | None
 
     def _settings(self, sample: Sample) -> Settings:
-        return self._shared_settings("entropy" if sample.classes else "squared_error")
+        return self._shared_settings(self._impurity_name())
 
     def _rule(self, rows: Rows) -> ObliqueRule:
         return ObliqueRule(rows, self.max_terms)
@@ -32,7 +32,8 @@ class ObliqueTreeClassifier(_Oblique, TreeClassifier):
 
     Each node divides its classes into two groups and fits a linear support vector machine to
     them. The best cut along that direction competes with the best split of any one column. In a
-    sum, a missing value stands at the mean of the node's training rows.
+    sum, a missing value stands at the mean of the node's training rows. The default pruning is
+    "strict".
 
     Parameters
     ----------
@@ -66,7 +67,7 @@ class ObliqueTreeClassifier(_Oblique, TreeClassifier):
         min_weight_fraction_leaf: float = 0.0,
         class_weight: Any = None,
         random_state: Any = None,
-        pruning: Any = None,
+        pruning: Any = "strict",
         categorical_features: Any = "auto",
         max_bins: int | None = None,
         n_jobs: int | None = None,
@@ -81,7 +82,7 @@ class ObliqueTreeRegressor(_Oblique, TreeRegressor):
 
     Each node fits a ridge regression. The best cut along that direction competes with the best
     split of any one column. In a sum, a missing value stands at the mean of the node's training
-    rows. Leaves predict the mean.
+    rows. Leaves predict the mean. The default pruning is "leaf_charge".
 
     Parameters
     ----------
@@ -113,7 +114,7 @@ class ObliqueTreeRegressor(_Oblique, TreeRegressor):
         max_depth: int | None = None,
         min_weight_fraction_leaf: float = 0.0,
         random_state: Any = None,
-        pruning: Any = None,
+        pruning: Any = "leaf_charge",
         categorical_features: Any = "auto",
         max_bins: int | None = None,
         n_jobs: int | None = None,

@@ -1,0 +1,17 @@
+import numpy as np
+
+from dtree._core.batch import Batch
+from dtree._core.design import Design
+
+class Finder:
+    def __init__(self, design: Design) -> None: ...
+    def fit_directions(
+        self,
+        batch: Batch,
+        nodes: np.ndarray,
+        quotas: np.ndarray,
+        splits_array: np.ndarray,
+        terms: tuple[np.ndarray, np.ndarray, np.ndarray],
+        start: int,
+        stop: int,
+    ) -> None: ...
