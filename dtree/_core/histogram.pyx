@@ -22,7 +22,7 @@ cdef enum:
     ROW_BLOCK = 2048
     GROUP_DOUBLES = 4096
     MAX_GROUP = 64
-    ROWS_AHEAD = 24
+    ROWS_AHEAD = 64
     LINE = 256 + 8  # counters for one column and class; a power of two would crowd cache sets
     SHORT_COUNTERS = 64 * LINE
 

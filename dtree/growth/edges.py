@@ -49,7 +49,9 @@ def _count_extremes(max_bins: int) -> int:
 def _ends(values: np.ndarray, n_kept: int) -> np.ndarray:
     """Return the `n_kept` lowest and highest distinct values."""
     distinct = np.unique(values[values == values])
-    return np.delete(distinct, slice(n_kept, max(len(distinct) - n_kept, 0)))
+    if len(distinct) <= 2 * n_kept:
+        return distinct
+    return np.concatenate([distinct[:n_kept], distinct[-n_kept:]])
 
 
 def survey_columns(
@@ -96,8 +98,8 @@ def choose_highs(survey: Survey, max_bins: int) -> np.ndarray:
     if len(survey.extremes) <= max_bins:
         return survey.extremes + 0.0  # without -0.0
     values, counts = np.unique(np.concatenate(survey), return_counts=True)
-    # Extremes outside the sample stand for next to no rows.
-    masses = counts - np.isin(values, survey.extremes) * (1 - 1 / 1024)
+    masses = counts.astype(np.float64)
+    masses[values.searchsorted(survey.extremes)] -= 1 - 1 / 1024  # they stand for next to no rows
     n_tail_cuts = min(max(max_bins // 32, max_bins >= 8), _MOST_TAIL_CUTS)
     cuts = _even_cuts(masses, max_bins - 2 * n_tail_cuts)
     middle = values[masses.cumsum().searchsorted(masses.sum() / 2)]
@@ -112,12 +114,12 @@ def _even_cuts(masses: np.ndarray, n_bins: int) -> np.ndarray:
     A value counts for two bins at most. That leaves a frequent one alone in its bin, and spends
     the bins that it would have covered on the other values.
     """
-    descending = np.sort(masses)[::-1]
     n_capped = np.arange((n_bins + 1) // 2)
-    shares = descending[::-1].cumsum()[::-1][n_capped] / (n_bins - 2 * n_capped)
-    share = shares[np.argmax(descending[n_capped] <= 2 * shares)]
+    largest = np.sort(masses)[-1 - n_capped]
+    shares = (masses.sum() - largest.cumsum() + largest) / (n_bins - 2 * n_capped)
+    share = shares[np.argmax(largest <= 2 * shares)]
     capped = np.minimum(masses, 2 * share)
-    bins = np.minimum((capped.cumsum() - capped / 2) // share, n_bins - 1)
+    bins = np.minimum(((capped.cumsum() - capped / 2) / share).astype(np.intp), n_bins - 1)
     return np.flatnonzero(np.diff(bins))
 
 

@@ -14,6 +14,8 @@ from dtree.growth.frontier import Frontier, Kernels
 from dtree.growth.lists import by_column, sort_cells, sort_columns
 from dtree.growth.rows import Rows, in_units, number_present, stacked_labels
 from dtree.growth.settings import Settings
+from dtree.growth.summing import with_sums
+from dtree.growth.sums import Subtraction, first_bins_of
 from dtree.sample import Sample
 from dtree.threads import Workers
 
@@ -59,7 +61,10 @@ class LocalRows(Rows):
             self._sort(batch)
         if batch.cell_array is not None:
             self.root["cell_count"] = len(batch.cell_array)
-        return Frontier(Kernels(self.task, self.workers), batch, self.root, 0)
+        frontier = Frontier(Kernels(self.task, self.workers), batch, self.root, 0)
+        if self.bins is None or self.settings.max_bins is None:
+            return frontier
+        return with_sums(frontier, first_bins_of(self.bins, self.n_levels), Subtraction.of_none())
 
     def _sort(self, batch: Batch) -> None:
         """Give each ordered column to the kernel that suits it."""

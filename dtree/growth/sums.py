@@ -29,8 +29,6 @@ def count_sums(task: Task, nodes: np.ndarray, n_bins: int, is_weighted: bool) ->
 class Subtraction:
     """Which of some children take their histograms from their parent's, less their sibling's.
 
-    That is exact for one output of unweighted classes, and used for nothing else.
-
     Attributes
     ----------
     larger, smaller : ndarray of int
@@ -46,6 +44,11 @@ class Subtraction:
     parents: np.ndarray
     parent_sums: np.ndarray | None
 
+    @staticmethod
+    def is_exact(task: Task, is_weighted: bool) -> bool:
+        """Return whether bins hold only whole counts. No others are subtracted."""
+        return bool(task.has_classes) and task.n_outputs == 1 and not is_weighted
+
     @classmethod
     def of_none(cls) -> "Subtraction":
         """Return the subtraction that leaves every node to be built."""
@@ -58,7 +61,7 @@ class Subtraction:
     ) -> "Subtraction":
         """Pair the children of binary splits where both are among `opened`, which ascends."""
         task, sums = frontier.task, frontier.batch.sum_array
-        if not task.has_classes or task.n_outputs > 1 or is_weighted:
+        if not cls.is_exact(task, is_weighted):
             return cls.of_none()
         parents = step.first_children.searchsorted(opened, "right") - 1
         is_pair = (parents[1:] == parents[:-1]) & (step.splits["n_children"][parents[1:]] == 2)
