@@ -26,9 +26,7 @@ cdef struct Test:
 cdef inline int32_t ordered_branch(
     double value, double threshold, int32_t missing_branch
 ) noexcept nogil:
-    if value != value:
-        return missing_branch
-    return value > threshold
+    return (value > threshold) | (missing_branch & -<int32_t> (value != value))
 
 
 cdef inline int32_t level_branch(const Test* test, double value) noexcept nogil:

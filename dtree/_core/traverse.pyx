@@ -4,6 +4,7 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 from libc.stdlib cimport free
 
@@ -16,22 +17,27 @@ cnp.import_array()
 cdef enum:
     ROWS_IN_FLIGHT = 256
     MAX_STAGED_COLUMNS = 128
+    STEPS_BETWEEN_CHECKS = 4
+    CACHE_LINE = 64
+    SHALLOW = 12  # up to this depth, rows that arrive early are not worth setting aside
     # The low bits of Step.code; the column is above them.
-    LEFT_IS_SPLIT = 1
-    RIGHT_IS_SPLIT = 2
-    MISSING_GOES_RIGHT = 4
-    NEEDS_FULL_TEST = 8
+    MISSING_GOES_RIGHT = 1
+    IS_SPLIT = 2
+    NEEDS_FULL_TEST = 4
     FLAG_BITS = 4
 
 
-cdef struct Step:  # all that the usual node needs, in a quarter of a cache line
+# All that the usual node needs, in a quarter of a cache line. At a leaf, or a node that needs the
+# full test, a step leads back to the node itself.
+cdef struct Step:
     double threshold
     uint32_t code
-    int32_t first_child
+    uint32_t next_node
 
 
 cdef struct Detail:
     double share
+    int32_t first_child
     int32_t n_children
     int32_t test
 
@@ -63,7 +69,8 @@ cdef class Router:
     """The tests of a tree, checked and packed."""
 
     cdef readonly bint blends
-    cdef Py_ssize_t n_nodes, n_features
+    cdef Py_ssize_t n_nodes, n_features, depth, stride
+    cdef bint has_full_tests
     cdef Buffer steps_memory, details_memory, tests_memory
     cdef Step* steps
     cdef Detail* details
@@ -85,6 +92,7 @@ cdef class Router:
         if not (0 < n < 1 << 31 and 0 < self.n_features < 1 << (32 - FLAG_BITS)):
             raise ValueError("the tree's size is out of range")
         self.is_used = np.zeros(min(self.n_features, MAX_STAGED_COLUMNS), np.uint8)
+        self.is_used[0] = True  # steps that lead nowhere read it
         self.lists = (
             private_copy(tree.level_codes, np.int32, levels_left),
             private_copy(tree.level_branches, np.int32, levels_left),
@@ -101,7 +109,7 @@ cdef class Router:
         test.term_features = <const int32_t*> data_of(self.lists[2])
         test.term_weights = <const double*> data_of(self.lists[3])
         test.term_fills = <const double*> data_of(self.lists[4])
-        cdef int32_t n_tests = 0
+        cdef int32_t n_tests = 0, next_level = 1
         cdef Step* step
         self.details[0].share = 1
         for node in range(n):
@@ -113,7 +121,12 @@ cdef class Router:
                 and 0 <= n_terms[node] <= (terms_left if n_children[node] else 0)
             ):
                 raise ValueError(f"the tree's links are broken at node {node}")
+            if node == next_level:
+                self.depth, next_level = self.depth + 1, next_child
+            self.details[node].first_child = next_child
             self.details[node].n_children = n_children[node]
+            step = &self.steps[node]
+            step[0] = Step(INFINITY, 0, node)
             if n_children[node] == 0:
                 continue
             test.threshold, test.feature = threshold[node], feature[node]
@@ -125,19 +138,13 @@ cdef class Router:
                 and self.accept(&test, n_children[node])
             ):
                 raise ValueError(f"the tree's test at node {node} is out of range")
-            step = &self.steps[node]
-            step.threshold, step.first_child = test.threshold, next_child
             if test.n_levels or test.n_terms or test.missing_branch == BLEND:
-                step.code = NEEDS_FULL_TEST
+                step.code = IS_SPLIT | NEEDS_FULL_TEST
                 self.tests[n_tests], self.details[node].test = test, n_tests
                 n_tests += 1
             else:
-                step.code = (
-                    <uint32_t> test.feature << FLAG_BITS
-                    | test.missing_branch * MISSING_GOES_RIGHT
-                    | (n_children[next_child] > 0) * LEFT_IS_SPLIT
-                    | (n_children[next_child + 1] > 0) * RIGHT_IS_SPLIT
-                )
+                step.threshold, step.next_node = test.threshold, next_child
+                step.code = <uint32_t> test.feature << FLAG_BITS | IS_SPLIT | test.missing_branch
             self.blends |= test.missing_branch == BLEND
             for child in range(next_child, next_child + n_children[node]):
                 self.details[child].share = weight[child] / weight[node]
@@ -149,6 +156,8 @@ cdef class Router:
             test.term_features += test.n_terms
             test.term_weights += test.n_terms
             test.term_fills += test.n_terms
+        self.has_full_tests = n_tests > 0
+        self.stride = 1 if n_tests else SHALLOW if self.depth <= SHALLOW else STEPS_BETWEEN_CHECKS
 
     def __dealloc__(self):
         free(self.steps_memory.data)
@@ -185,13 +194,25 @@ cdef class Router:
         cdef double value
         if not step.code & NEEDS_FULL_TEST:
             value = matrix.value(row, step.code >> FLAG_BITS)
-            return ordered_branch(value, step.threshold, (step.code & MISSING_GOES_RIGHT) != 0)
+            return ordered_branch(value, step.threshold, step.code & MISSING_GOES_RIGHT)
         test = &self.tests[self.details[node].test]
         if test.n_terms:
             matrix.tested_values(test, &row, 1, &value)
         else:
             value = matrix.value(row, test.feature)
         return branch_of(test, value)
+
+    cdef inline bint take_full_tests(
+        self, Matrix matrix, int32_t row, uint32_t* node
+    ) noexcept nogil:
+        """Move a row past the nodes that need the full test; return whether it goes on."""
+        cdef int32_t branch
+        while self.steps[node[0]].code & NEEDS_FULL_TEST:
+            branch = self.branch(matrix, node[0], row)
+            if branch < 0:
+                return False
+            node[0] = self.details[node[0]].first_child + branch
+        return (self.steps[node[0]].code & IS_SPLIT) != 0
 
     def descend(self, Matrix matrix, cnp.ndarray nodes, Py_ssize_t start, Py_ssize_t stop):
         """Write into ``nodes[start:stop]`` the last node that each row reaches whole."""
@@ -243,7 +264,7 @@ cdef class Router:
                 n_ends += 1
             else:
                 branch = self.branch(matrix, part.node, row)
-                first = self.steps[part.node].first_child
+                first = self.details[part.node].first_child
                 if branch >= 0:
                     part.node = first + branch
                     continue
@@ -305,44 +326,78 @@ cdef class Router:
         free(memory.data)
 
 
+cdef struct Block:  # the rows that are still moving
+    Py_ssize_t size
+    const char* cells[ROWS_IN_FLIGHT]
+    int32_t rows[ROWS_IN_FLIGHT]
+
+
+cdef inline bint take_step(
+    const Step* steps, Matrix matrix, const Block* block, const cell_t* kind,
+    const uint32_t* nodes, uint32_t* next_nodes, Py_ssize_t column_stride, Py_ssize_t fetch,
+    bint has_gaps,
+) noexcept nogil:
+    """Move every row one step, so that their cache misses overlap. Return whether all is well.
+
+    Without `has_gaps` the loop is a quarter shorter, and fails if it meets a missing value.
+    """
+    cdef const Step* step
+    cdef double value, probe = 0
+    cdef Py_ssize_t i
+    for i in range(block.size):
+        step = &steps[nodes[i]]
+        if cell_t is Scattered:
+            value = matrix.value(block.rows[i], step.code >> FLAG_BITS)
+        else:
+            value = (<const cell_t*> (block.cells[i] + (step.code >> FLAG_BITS) * column_stride))[0]
+        if fetch:
+            prefetch(block.cells[i] + fetch)
+        probe += value
+        next_nodes[i] = step.next_node + ordered_branch(
+            value, step.threshold, step.code & MISSING_GOES_RIGHT if has_gaps else 0
+        )
+    return has_gaps or probe == probe
+
+
 cdef void descend_block(
     Router router, Matrix matrix, const cell_t* cells, Py_ssize_t row_stride,
     Py_ssize_t column_stride, Py_ssize_t start, Py_ssize_t size, cnp.intp_t* out,
 ) noexcept nogil:
-    """Move every row of a block one step at a time, so that their cache misses overlap."""
-    cdef int32_t moving[ROWS_IN_FLIGHT]
+    cdef Block block
+    cdef uint32_t turns[2][ROWS_IN_FLIGHT]
+    cdef uint32_t* nodes = turns[0]
+    cdef uint32_t* spare = turns[1]
     cdef const Step* steps = router.steps
-    cdef const char* data = <const char*> cells
-    cdef Py_ssize_t n_moving = size if router.n_nodes > 1 else 0, kept, i, row, child
-    cdef Step step
-    cdef double value
-    cdef int32_t branch
-    out += start
+    cdef Py_ssize_t n_steps = 0, n_lines = 0, fetch, kept, i
+    cdef bint has_gaps = False
+    # The first few steps each fetch a cache line of every short, contiguous row of the next block.
+    if 0 < column_stride < row_stride <= 4 * CACHE_LINE and start + 2 * size <= matrix.n_rows:
+        n_lines = (row_stride + CACHE_LINE - 1) // CACHE_LINE
+    block.size = size
     for i in range(size):
-        moving[i], out[i] = i, 0
-    while n_moving:
+        block.rows[i], block.cells[i], nodes[i] = start + i, <const char*> cells + i * row_stride, 0
+    while block.size:
+        fetch = size * row_stride + n_steps * CACHE_LINE if n_steps < n_lines else 0
+        if has_gaps or not take_step(
+            steps, matrix, &block, cells, nodes, spare, column_stride, fetch, False
+        ):
+            has_gaps = take_step(steps, matrix, &block, cells, nodes, spare, column_stride, 0, True)
+        nodes, spare = spare, nodes
+        n_steps += 1
+        if n_steps % router.stride and n_steps < router.depth:
+            continue
         kept = 0
-        for i in range(n_moving):
-            row = moving[i]
-            moving[kept] = row
-            step = steps[out[row]]
-            if step.code & NEEDS_FULL_TEST:
-                branch = router.branch(matrix, out[row], start + row)
-                if branch >= 0:
-                    out[row] = step.first_child + branch
-                    kept += router.details[out[row]].n_children > 0
-                continue
-            if cell_t is Scattered:
-                value = matrix.value(start + row, step.code >> FLAG_BITS)
+        for i in range(block.size if router.has_full_tests else 0):
+            spare[i] = router.take_full_tests(matrix, block.rows[i], &nodes[i])
+        for i in range(block.size):
+            out[block.rows[i]] = nodes[i]
+        if n_steps >= router.depth:
+            return
+        for i in range(block.size):
+            block.rows[kept], block.cells[kept] = block.rows[i], block.cells[i]
+            nodes[kept] = nodes[i]
+            if router.has_full_tests:
+                kept += spare[i]
             else:
-                value = (
-                    <const cell_t*> (
-                        data + row * row_stride + (step.code >> FLAG_BITS) * column_stride
-                    )
-                )[0]
-            branch = ordered_branch(value, step.threshold, (step.code & MISSING_GOES_RIGHT) != 0)
-            child = step.first_child + branch
-            prefetch(steps + child)
-            out[row] = child
-            kept += (step.code >> branch) & 1
-        n_moving = kept
+                kept += (steps[nodes[i]].code & IS_SPLIT) != 0
+        block.size = kept
