@@ -29,7 +29,8 @@ def _span(least: float, most: float) -> str:
 def whole(least: int, most: float = math.inf) -> Allowed:
     """Allow the integers in a range."""
     return Allowed(
-        f"an int {_span(least, most)}", lambda value: is_whole(value) and least <= value <= most
+        f"an int {_span(least, most)}",
+        lambda value: is_whole(value) and least <= float(value) <= most,
     )
 
 
@@ -39,7 +40,7 @@ def real(least: float, most: float = math.inf) -> Allowed:
         f"a number {_span(least, most)}",
         lambda value: (
             (type(value) is float or isinstance(value, Real))
-            and least <= value <= most
+            and least <= float(value) <= most
             and value != math.inf
         ),
     )
@@ -107,7 +108,7 @@ def draw_seed(random_state: Any) -> int:
 
 
 @cache
-def _defaults(cls: type) -> dict[str, Any]:
+def _defaults_of(cls: type) -> dict[str, Any]:
     parameters = inspect.signature(cls).parameters
     return {name: parameters[name].default for name in sorted(parameters)}
 
@@ -115,9 +116,13 @@ def _defaults(cls: type) -> dict[str, Any]:
 class Parameterised:
     """An object whose constructor arguments are attributes of the same names."""
 
+    def _defaults(self) -> dict[str, Any]:
+        cls: type = type(self)
+        return _defaults_of(cls)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters by name and, if `deep`, their own as ``outer__inner``."""
-        parameters = {name: getattr(self, name) for name in _defaults(type(self))}
+        parameters = {name: getattr(self, name) for name in self._defaults()}
         for name, value in list(parameters.items()) if deep else ():
             if isinstance(value, Parameterised):
                 parameters |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
@@ -127,10 +132,10 @@ class Parameterised:
         """Set parameters, which may be nested as ``outer__inner``, and return the object."""
         for key in sorted(parameters, key=lambda key: "__" in key):
             name, _, inner = key.partition("__")
-            if name not in _defaults(type(self)):
+            if name not in self._defaults():
                 raise ValueError(
                     f"Invalid parameter {name!r} for estimator {self}. "
-                    f"Valid parameters are: {list(_defaults(type(self)))}."
+                    f"Valid parameters are: {list(self._defaults())}."
                 )
             if not inner:
                 setattr(self, name, parameters[key])
@@ -144,6 +149,6 @@ class Parameterised:
         changed = [
             f"{name}={value!r}"
             for name, value in self.get_params(deep=False).items()
-            if repr(value) != repr(_defaults(type(self))[name])
+            if repr(value) != repr(self._defaults()[name])
         ]
         return f"{type(self).__name__}({', '.join(changed)})"

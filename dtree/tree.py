@@ -13,7 +13,7 @@ LEAF = -2  # in `feature` and `threshold`, as in scikit-learn
 OBLIQUE = -3  # in `feature`
 BLEND = -1  # in `missing_branch`
 
-NODE_ARRAYS = {
+NODE_ARRAYS: dict[str, type] = {
     "n_children": np.intp,
     "feature": np.intp,
     "threshold": np.float64,
@@ -28,7 +28,7 @@ NODE_ARRAYS = {
     "value": np.float64,
 }
 # Lists of varying length, end to end in node order, under the node array that counts them.
-RAGGED_ARRAYS = {
+RAGGED_ARRAYS: dict[str, dict[str, type]] = {
     "n_levels": {"level_codes": np.int32, "level_branches": np.int32},
     "n_terms": {"term_features": np.int32, "term_weights": np.float64, "term_fills": np.float64},
 }

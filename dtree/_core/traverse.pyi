@@ -1,0 +1,20 @@
+import numpy as np
+
+from dtree._core.matrix import Matrix
+from dtree.tree import Tree
+
+class Router:
+    blends: bool
+    def __init__(self, tree: Tree) -> None: ...
+    def descend(self, matrix: Matrix, nodes: np.ndarray, start: int, stop: int) -> None: ...
+    def spread(
+        self, matrix: Matrix, rows: np.ndarray, starts: np.ndarray, enough: int
+    ) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]: ...
+    def blend(
+        self,
+        matrix: Matrix,
+        rows: np.ndarray,
+        starts: np.ndarray,
+        node_values: np.ndarray,
+        out: np.ndarray,
+    ) -> None: ...
