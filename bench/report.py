@@ -21,7 +21,7 @@ def _figure(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
-def _verdict(target: str, is_met: bool) -> str:
+def verdict(target: str, is_met: bool) -> str:
     return f"{target}, met" if is_met else f"{target}, **missed**"
 
 
@@ -33,12 +33,12 @@ def cells(row: dict[str, Any]) -> dict[str, str]:
     if "ratio" in row:
         text["ratio"] = f"{digits(row['ratio'])}x"
     if row.get("target"):
-        text["target"] = _verdict(f"{row['target']:.3g}x", row["ratio"] >= row["target"])
+        text["target"] = verdict(f"{row['target']:.3g}x", row["ratio"] >= row["target"])
     if "extra_bytes" in row:
         text["extra memory"] = f"{digits(row['extra_bytes'] / 1e6)} MB"
     if "max_bytes" in row:
         limit = row["max_bytes"]
-        text["target"] = _verdict(f"{digits(limit / 1e6)} MB", row["extra_bytes"] <= limit)
+        text["target"] = verdict(f"{digits(limit / 1e6)} MB", row["extra_bytes"] <= limit)
     return text | {name: _figure(value) for name, value in row["figures"].items()}
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from bench import Job, options, scaled
 from bench.data import Dataset, every_third_held_out, fashion_mnist, flights, synthetic
 from bench.peers import dtree_cart, held_out, lightgbm_tree
+from bench.report import verdict
 
 BINNED = {"max_bins": 255, "max_depth": 10}
 N_COLUMNS = 28
@@ -39,10 +40,6 @@ def best_seconds(run: Any, runs: int = 2) -> float:
         run()
         seconds.append(perf_counter() - start)
     return min(seconds)
-
-
-def verdict(target: str, is_met: bool) -> str:
-    return f"{target}, met" if is_met else f"{target}, **missed**"
 
 
 def growth(data: Dataset) -> dict[str, Any]:
@@ -75,8 +72,8 @@ def score_lost(_: None) -> dict[str, Any]:
     mean = float(np.mean(losses))
     return {
         "target": verdict("0.3 points", mean <= 0.3),
-        "result": f"{mean:.2f} points lost on average over {len(losses)} data sets, "
-        f"{max(losses):.2f} at worst",
+        "result": f"{-mean:+.2f} points on average over {len(losses)} data sets, "
+        f"{-max(losses):+.2f} at worst",
     }
 
 

@@ -85,12 +85,12 @@ def make_shard(plan: Plan, sample: Sample) -> Shard:
     targets, weights = in_units(sample, plan.target_unit, plan.weight_unit)
     # A view would keep the whole partition in memory.
     targets, weights = (None if own is None else own.copy() for own in (targets, weights))
-    labels = sample.y.copy() if targets is None else None
+    labels = sample.y.astype(np.min_scalar_type(plan.n_classes)) if targets is None else None
     return Shard(plan, codes, categories, labels, targets, weights, lows)
 
 
 def _all_rows(shard: Shard, task: Task) -> Part:
-    labels = None if shard.labels is None else stacked_labels(task, shard.labels)
+    labels = None if shard.labels is None else stacked_labels(task, shard.labels.astype(np.int32))
     rows = np.arange(len(shard.codes), dtype=np.int32)
     return Part(np.array([len(rows)]), rows, labels, shard.targets, shard.weights)
 
