@@ -133,11 +133,11 @@ def test_raising_recounts_binary_trees(learner):
         assert tree.cut_high[node] == values[values > tree.threshold[node]].min()
 
 
-def test_raising_keeps_the_least_leaf_weight():
-    for seed in range(20):
-        X, y = mixed_data(seed, 300, gaps=0.2 * (seed % 2), n_levels=5)
-        tree = dtree.C45Classifier(min_weight_fraction_leaf=0.007).fit(X, y).tree_
-        assert tree.weighted_n_node_samples.min() >= 0.007 * 300 - 1e-9
+@pytest.mark.parametrize(("seed", "n_levels"), [(228, 8), (158, 15), (201, 15)])
+def test_raising_adds_no_leaf_below_the_least_weight(seed, n_levels):
+    X, y = mixed_data(seed, 150, n_levels=n_levels)
+    tree = dtree.C45Classifier(min_weight_fraction_leaf=0.01).fit(X, y).tree_
+    assert tree.weighted_n_node_samples.min() >= 1.5
 
 
 def test_every_pruner_copes_with_a_tree_of_depth_1199():

@@ -1,7 +1,7 @@
 """The pruners against a search over all subtrees, a plain C4.5 pruner, and scikit-learn."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import partial
 from statistics import NormalDist
 
@@ -215,3 +215,17 @@ def test_error_based_equals_the_plain_algorithm(gaps):
             sizes.add(tree.node_count)
         n_raised += len(sizes) > 1
     assert n_raised >= 3
+
+
+def level_lists(tree):
+    lists = zip(tree.feature, np.split(tree.level_codes, tree.level_offsets[1:-1]), strict=True)
+    return Counter((feature, *codes) for feature, codes in lists if len(codes))
+
+
+@pytest.mark.parametrize(("seed", "gaps", "n_levels"), [(109, 0, 15), (161, 0.05, 10)])
+def test_raising_gives_a_leaf_to_a_level_that_newly_arrives(seed, gaps, n_levels):
+    X, y = mixed_data(seed, 150, 3, gaps, n_levels)
+    grown, rows = dtree.C45Classifier(pruning=None).fit(X, y).tree_, encoded(X)
+    tree = dtree.C45Classifier().fit(X, y).tree_
+    assert level_lists(tree) - level_lists(grown)
+    Node.of(grown).fill(rows, y, np.arange(150), np.ones(150)).pruned(rows, y, True).assert_is(tree)
