@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memset
 
-from dtree._core.algebra cimport add_scaled, add_squares, dot, factorise, solve
+from dtree._core.algebra cimport add_scaled, add_squares, dot, factorise, invert, solve
 from dtree._core.criteria cimport larger, smaller
 from dtree._core.design cimport TIE
 
@@ -15,6 +15,7 @@ cdef enum:
 cdef double DROPPED = 1e100  # the ridge that holds a weight at zero
 cdef double INTERCEPT_RIDGE = 1e-3
 cdef double LASSO_SHARE = 0.9
+cdef double SETTLED = 0.05 ** 2  # the step after one this short, relative to the weights, is tiny
 
 
 @cython.final
@@ -98,7 +99,7 @@ cdef class Plane:
         return length
 
     cdef void fit(self) noexcept nogil:
-        """Newton's method from the present weights, until no row moves to another piece."""
+        """Newton's method from the present weights, until they hardly change."""
         cdef Py_ssize_t width = self.design.width, j, _
         cdef double length = 0
         for _ in range(MAX_STEPS):
@@ -113,6 +114,8 @@ cdef class Plane:
             length = self.step_length() if self.has_margin else 1
             add_scaled(self.weights, length, self.step, width)
             add_scaled(self.heights, length, self.changes, self.design.n_rows)
+            if dot(self.step, self.step, width) < SETTLED * dot(self.weights, self.weights, width):
+                break
 
     cdef double noise(self) noexcept nogil:
         """About how much a useless term lowers the loss."""
@@ -141,10 +144,7 @@ cdef class Plane:
         cdef double* inverse = self.inverse
         cdef double* line
         cdef double rise, lowest, rounding = TIE * TIE * self.design.total
-        memset(inverse, 0, 8 * width * width)
-        for j in range(width):
-            inverse[j * width + j] = 1
-            solve(self.factor, inverse + j * width, width)
+        invert(self.factor, inverse, width)
         while n_terms > 1:
             lowest, weakest = INFINITY, 0
             for j in range(width - 1, 0, -1):
