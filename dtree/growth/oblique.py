@@ -6,7 +6,7 @@ from dtree._core.batch import SPLIT
 from dtree._core.design import Design
 from dtree._core.directions import Finder
 from dtree.growth.frontier import Frontier, Terms
-from dtree.growth.local import LocalRows
+from dtree.growth.rows import Rows
 from dtree.growth.rules import Rule
 from dtree.tree import offsets_of, ranges
 
@@ -31,7 +31,7 @@ _BOUNDARY_BITS = 16
 class ObliqueRule(Rule):
     """A cut along the node's direction wins if it gains more than any one column can."""
 
-    def __init__(self, rows: LocalRows, max_terms: int | None) -> None:
+    def __init__(self, rows: Rows, max_terms: int | None) -> None:
         super().__init__(rows)
         self._columns = np.flatnonzero(rows.n_levels == 0).astype(np.int32)
         self._max_terms = min(max_terms or MAX_COLUMNS, MAX_COLUMNS, len(self._columns))
@@ -66,7 +66,7 @@ class ObliqueRule(Rule):
         """Return a split for each node, as `Finder` leaves it, and their terms end to end."""
         nodes, task = frontier.nodes, frontier.task
         counts, cases = nodes["count"], nodes["weight"] / self.rows.case_weight
-        quotas = counts * ROWS_PER_LEVEL // self.rows.sample.n_rows
+        quotas = counts * ROWS_PER_LEVEL // int(self.rows.root["count"][0])
         quotas = np.minimum(np.maximum(quotas, max(MIN_ROWS_DRAWN, 2 * task.n_stats)), counts)
         splits = np.zeros(len(nodes), SPLIT)
         room = np.minimum(cases / _CASES_PER_TERM * (1 + _RELATIVE_TIE), self._max_terms)
