@@ -112,7 +112,7 @@ def floats(learner):
 
 def text(learner):
     rng = np.random.default_rng(6)
-    names = ["select", 'a "b" `c`', "it's\\", "青\n绿", "true", "_x0", "label", "%s ?"]
+    names = ["select", 'a "b" `c`', "it's\\", "青\n绿", "true", "_x0", "_Tx0", "label", "%s ?"]
     levels = np.array(AWKWARD_TEXT, object)
     X = pa.table({name: with_gaps(rng, rng.choice(levels, 200), pa.string()) for name in names})
     return learner().fit(X.slice(0, 100), rng.choice(levels[:7], 100)), X

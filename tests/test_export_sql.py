@@ -68,6 +68,30 @@ def test_an_array_s_columns_are_numbered_or_renamed(engine):
         assert select(pa.table(list(X.T), names), expression) == model.predict(X).tolist()
 
 
+@pytest.mark.parametrize("name", ["mixed, CART", "mixed, ID3", "zoned, CART"])
+def test_works_inside_other_expressions(engine, name):
+    dialect, select = engine
+    model, table = case(name)
+    expression, labels = dtree.export_sql(model, dialect), model.predict(table)
+    assert select(table, f"sum({expression})") == [labels.sum()]
+    ones = f"(SELECT count(*) FROM t WHERE {expression} = 1)"
+    assert set(select(table, ones)) == {np.count_nonzero(labels == 1)}
+
+
+def test_duckdb_reads_a_pandas_frame():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "enum": pd.Categorical(rng.choice(["ash", "elm", "oak", None], 200)),
+            "nullable": pd.array(rng.choice([1, 2, 3, None], 200), "Int8"),
+            "zoned": pd.date_range("2024", periods=200, freq="37h", tz="America/Lima"),
+        }
+    )
+    fewer = X.assign(enum=X["enum"].cat.remove_categories("elm"))
+    with duckdb_engine() as select:
+        assert_equals_predict(ID3().fit(X, rng.integers(0, 3, 200)), fewer, "duckdb", select)
+
+
 def test_a_column_that_the_table_lacks_is_an_error(engine):
     dialect, select = engine
     expression = dtree.export_sql(case("only gaps tell")[0], dialect)

@@ -38,6 +38,14 @@ def given_names(schema: Schema, feature_names: Sequence[str] | None) -> Sequence
     return names
 
 
+def unused_prefix(names: Sequence[str] | None) -> str:
+    """Return a start for made-up names that no column's name has, in either case."""
+    prefix = "_"
+    while any(name.lower().startswith(prefix) for name in names or ()):
+        prefix += "t"
+    return prefix
+
+
 def value_kind(column: Column) -> str:
     """Return a column's kind or, for a category, that of its levels, which may be "text"."""
     return _KINDS.get(type(column.levels[0]), "number") if column.levels else column.kind

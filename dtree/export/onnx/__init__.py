@@ -9,7 +9,7 @@ import dtree
 from dtree.data import Classes
 from dtree.data.targets import label_values
 from dtree.export.conditions import fitted_tree
-from dtree.export.shipping import given_names, level_number, used_columns
+from dtree.export.shipping import given_names, level_number, unused_prefix, used_columns
 from dtree.tree import Tree
 
 if TYPE_CHECKING:
@@ -62,10 +62,8 @@ def export_onnx(
         raise TypeError(f"missing_text must be a string, not {missing_text!r}.")
     output_names = _output_names(model, tree)
     names = _input_names(given_names(model.schema_, feature_names), output_names)
-    prefix = "_"
-    while any(name.startswith(prefix) for name in names or ()):
-        prefix += "t"
-    graph, used = Graph(prefix), used_columns(tree) or [0]  # a lone leaf must count the rows too
+    graph = Graph(unused_prefix(names))
+    used = used_columns(tree) or [0]  # a lone leaf must count the rows too
     inputs, matrix = encoded_matrix(graph, model.schema_, used, names, missing_text)
     if suits_ensemble(tree):
         leaves = leaves_reached(graph, tree, used, matrix)

@@ -69,7 +69,7 @@ def export_sql(
     output = _chosen_output(output, tree.n_outputs)
     names = given_names(schema, feature_names)
     conditions = Conditions(schema, used_columns(tree), names, engine)
-    fields = _name_values(conditions, tree.router.blends)
+    fields = _name_values(conditions, tree)
     if model._classes is not None and probability_of is None:
         expression = _label(model, tree, output, conditions)
     else:
@@ -108,19 +108,18 @@ def _class_code(model: Any, output: int, label: Any) -> int:
     raise ValueError(f"probability_of={label!r} is not among the classes, {classes.labels}.")
 
 
-def _name_values(conditions: Conditions, blends: bool) -> dict[str, str]:
+def _name_values(conditions: Conditions, tree: Tree) -> dict[str, str]:
     """Make the conditions use names for the values that are long to write, and return those."""
     engine, fields = conditions.dialect, dict[str, str]()
     for feature in conditions.values:
         kind = value_kind(conditions.schema.column(feature))
-        if blends:
+        if tree.router.blends:
             conditions.values[feature] = conditions.without_unseen_levels(feature)
-        elif not (engine.reads_times_from_text and kind in ("date", "datetime", "time")):
+        elif not engine.is_worth_naming(kind, tree.node_count):
             continue
-        if len(fields) < engine.max_columns:
-            name = f"{conditions.prefix}x{feature}"
-            fields[name] = conditions.values[feature]
-            conditions.values[feature] = engine.field(f"{conditions.prefix}row", name)
+        name = f"{conditions.prefix}x{feature}"
+        fields[name] = conditions.values[feature]
+        conditions.values[feature] = engine.field(f"{conditions.prefix}row", name)
     return fields
 
 

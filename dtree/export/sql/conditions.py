@@ -6,7 +6,7 @@ from typing import Any
 from dtree.data import Schema
 from dtree.data.floats import EXACT_INTEGERS
 from dtree.export.conditions import Branch, Split
-from dtree.export.shipping import level_number, value_kind
+from dtree.export.shipping import level_number, unused_prefix, value_kind
 from dtree.export.sql.dialects import Dialect
 
 # What the rest of an expression may add to the depth of an oblique sum.
@@ -41,9 +41,7 @@ class Conditions:
                     "Pass other names as feature_names."
                 )
             self.values[feature] = self._read(feature, dialect.identifier(name))
-        self.prefix = "_"
-        while any(name.startswith(self.prefix) for name in names or ()):
-            self.prefix += "t"
+        self.prefix = unused_prefix(names)
 
     def _read(self, feature: int, name: str) -> str:
         column, dialect = self.schema.column(feature), self.dialect

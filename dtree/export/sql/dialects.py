@@ -28,7 +28,10 @@ class Dialect:
     max_columns: ClassVar[int]
     max_depth: ClassVar[float] = 1000  # of an expression
     integer_limit: ClassVar[float]
-    reads_times_from_text = False
+
+    def is_worth_naming(self, kind: str, n_nodes: int) -> bool:
+        """Return whether to read a column once with `let`, and not at each test."""
+        return False
 
     def identifier(self, name: str) -> str:
         """Quote a column's name."""
@@ -113,7 +116,10 @@ class SQLite(Dialect):
     max_bytes = 1_000_000_000
     max_columns = 2000
     integer_limit = 2**63
-    reads_times_from_text = True
+
+    def is_worth_naming(self, kind: str, n_nodes: int) -> bool:
+        """Name the values that are parsed from text."""
+        return kind in ("date", "datetime", "time")
 
     def _quoted(self, name: str) -> str:
         # In double quotes, a name that the table lacks would silently become a string.
@@ -179,6 +185,10 @@ class DuckDB(Dialect):
     max_bytes = math.inf
     max_columns = 2**31
     integer_limit = 2**127
+
+    def is_worth_naming(self, kind: str, n_nodes: int) -> bool:
+        """Name all values in a large tree: each NULLIF is a macro, and slow to plan."""
+        return n_nodes > 500
 
     def text(self, value: str) -> str:
         """Write a string."""
