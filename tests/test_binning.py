@@ -5,10 +5,11 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse
-from dtree._core.matrix import Matrix
 
 import dtree
+from dtree._core.matrix import Matrix
 from dtree.data import Schema, Table
+from dtree.growth import sums
 from dtree.growth.bins import quantile_bins
 from dtree.sample import Sample
 from dtree.threads import Workers
@@ -120,6 +121,21 @@ def test_columns_with_few_values_give_the_exact_tree(learner, options):
     X, y = noisy_rows(1500)
     X = X.round(1)
     assert_same_tree(learner(max_bins=255, **options).fit(X, y), learner(**options).fit(X, y))
+
+
+@pytest.mark.parametrize("n_classes", [2, 5, 14])
+@pytest.mark.parametrize("learner", [dtree.DecisionTreeClassifier, dtree.ID3Classifier])
+def test_subtracted_histograms_give_the_exact_tree(learner, n_classes, monkeypatch):
+    X, noisy = noisy_rows(80_000)
+    X = np.column_stack([X, X[:, 1] > 0]).clip(-2, 2).round(1) + 0.0
+    # Classes follow a column, so siblings differ in which they have.
+    y = np.nan_to_num(X[:, 0] + 2 + noisy, nan=1) * n_classes // 5.01
+    subtracted, add = [], sums.add_histograms
+    monkeypatch.setattr(sums, "add_histograms", lambda *own: subtracted.append(add(*own)))
+    X[:, :3] = np.nan_to_num(X[:, :3])
+    options = {"max_depth": 6, "categorical_features": [4], "n_jobs": 3}
+    assert_same_tree(learner(max_bins=255, **options).fit(X, y), learner(**options).fit(X, y))
+    assert subtracted
 
 
 @pytest.mark.parametrize(("learner", "options"), LEARNERS)

@@ -112,7 +112,7 @@ def test_a_step_stays_within_its_byte_budget(model, monkeypatch):
 
     def measured(*arguments):
         sums = sum_bins(*arguments)
-        sizes.append(sums.nbytes)
+        sizes.append(8 * len(sums))
         return sums
 
     monkeypatch.setattr(shards, "sum_bins", measured)
@@ -146,6 +146,16 @@ def test_validation_rows_may_be_lazy_or_in_memory(pruner):
     local = fit(FRAME, held)
     for pair in [(lazy, held), (lazy, divided(held)), (FRAME, divided(held))]:
         assert_same_model(fit(*pair), local)
+
+
+def test_the_pruning_path_is_the_local_one():
+    model = Classifier(ccp_alpha=0.01, **SMALL)
+    lazy, local = (
+        model.cost_complexity_pruning_path(data[FEATURES], data["label"])
+        for data in (divided(FRAME, [0.5]), FRAME)
+    )
+    assert lazy.ccp_alphas.tolist() == local.ccp_alphas.tolist()
+    assert not hasattr(model, "tree_")
 
 
 def unreadable():

@@ -30,9 +30,12 @@ STEP_BYTES = 1 << 25
 _LEAST_STEP_ROWS = 1 << 20
 
 
-def _add(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    total = first.copy()
-    for other in others:
+def _add(*sums: np.ndarray) -> np.ndarray:
+    dtype = sums[0].dtype
+    if dtype.kind == "u":
+        dtype = np.min_scalar_type(sum(int(counts.max()) for counts in sums))
+    total = sums[0].astype(dtype)
+    for other in sums[1:]:
         total += other
     return total
 

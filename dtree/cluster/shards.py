@@ -17,7 +17,7 @@ from dtree.growth.bins import Bins
 from dtree.growth.frontier import Frontier, Kernels, Levels, Step
 from dtree.growth.rows import in_units, number_present, stacked_labels
 from dtree.growth.settings import Settings
-from dtree.growth.sums import first_bins_of
+from dtree.growth.sums import Subtraction, first_bins_of
 from dtree.sample import Sample
 from dtree.threads import Workers
 from dtree.tree import offsets_of
@@ -128,6 +128,8 @@ def sum_bins(
     frontier.batch.use_sums(sums, first_bins_of(shard.plan.bins, shard.plan.n_levels))
     occupied = frontier.nodes.take(built[part.counts[built] > 0])
     Splitter(frontier.task).sum_bins(frontier.batch, occupied, 0, len(occupied))
+    if Subtraction.is_exact(frontier.task, is_weighted):  # whole counts travel in fewer bytes
+        return sums.astype(np.min_scalar_type(part.counts.max()))
     return sums
 
 

@@ -228,7 +228,13 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable):
             impurity of the leaves at each.
         """
         check_parameters(self, self._allowed)
-        alphas, impurities = impurity_path(self._grow(self._read_training(X, y, sample_weight)))
+        if is_dask(X):
+            unpruned = copy(self)
+            vars(unpruned).update(pruning=None, ccp_alpha=0)
+            tree = unpruned.fit(X, y, sample_weight).tree_
+        else:
+            tree = self._grow(self._read_training(X, y, sample_weight))
+        alphas, impurities = impurity_path(tree)
         return ImpurityPath(ccp_alphas=alphas, impurities=impurities)
 
     def _fitted_tree(self) -> Tree:
