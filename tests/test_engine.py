@@ -10,7 +10,7 @@ from test_reference import CART_CRITERIA, cart, random_problem
 import dtree
 from dtree import threads
 from dtree._core import partition
-from dtree.growth import frontier, local
+from dtree.growth import frontier, local, merging
 
 
 def peer(criterion, **parameters):
@@ -105,6 +105,22 @@ def test_sorting_inside_nodes_gives_the_presorted_tree(form, monkeypatch):
     presorted = fit("drawn", X, y, weights)
     monkeypatch.setattr(local, "MAX_COLUMNS_PER_DRAW", 1)
     assert_same_tree(presorted, fit("drawn", form(X), y, weights), exact=False)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{}, {"min_samples_leaf": 40}, {"min_samples_split": 300, "max_leaf_nodes": 20, "n_jobs": 3}],
+)
+@pytest.mark.parametrize("name", ["gini", "entropy", "drawn"])
+def test_merging_identical_rows_gives_the_same_tree(name, parameters, monkeypatch):
+    X, y, _ = random_problem(np.random.default_rng(9), "gini", 30_000, False, True)
+    X, present = X.round().clip(-2, 2), np.arange(len(X)) % 7 > 0
+    merges, merge = [], merging.merged_rows
+    monkeypatch.setattr(merging, "merged_rows", lambda *a: merges.append(merge(*a)) or merges[0])
+    merged = fit(name, X, y, present, **parameters)
+    assert merges[0].size < 5000
+    monkeypatch.setattr(local, "histogram_limit", lambda *_: 0)
+    assert_same_tree(merged, fit(name, X, y, present, **parameters))
 
 
 @pytest.mark.parametrize("name", ["id3", "c45"])

@@ -12,8 +12,8 @@ CART_CRITERIA = ["gini", "entropy", "squared_error", "poisson", "absolute_error"
 
 @pytest.fixture(params=["sorted", "histogram"])
 def kernel(request, monkeypatch):
-    monkeypatch.setattr(local, "MIN_ROWS_FOR_HISTOGRAM", 0)
-    monkeypatch.setattr(local, "MAX_VALUES_FOR_HISTOGRAM", 0 if request.param == "sorted" else 255)
+    limit = 0 if request.param == "sorted" else 255
+    monkeypatch.setattr(local, "histogram_limit", lambda *_: limit)
     return request.param
 
 

@@ -98,6 +98,10 @@ cdef class Task:
             places[columns[i]] = i
         return places
 
+    def count_by_weight(self):
+        """Take each row's weight for the number of rows that it stands for."""
+        self.min_weight, self.min_count = max(self.min_weight, <double> self.min_count), 1
+
     def use_lists(self, columns):
         """Say which columns a batch's first lists are the order of."""
         self.list_of = self.hold_places("list_of", columns)

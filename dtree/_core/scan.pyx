@@ -351,11 +351,30 @@ cdef int64_t count_cuts(
     const Search* s, const uint32_t* entries, Py_ssize_t n, int64_t count, double weight
 ) noexcept nogil:
     """Count the cuts between entries that leave enough on each side, for C4.5's penalty."""
-    cdef int64_t n_cuts = 0
-    cdef Py_ssize_t i
-    for i in range(1, n):
-        weight += 1 if s.weights == NULL else s.weights[entries[i - 1] & POSITION]
-        n_cuts += (entries[i] >> 31) & is_large_enough(s, count + i, weight)
+    cdef Py_ssize_t first = 0, last = n, i
+    cdef uint32_t n_cuts = 0
+    cdef double added = 0
+    # The cuts that do form one stretch. Only the weights before and after it need adding up, if
+    # the entries reach the end of the column.
+    cdef bint reaches_end = count + n == s.criterion.whole.count
+    while first < n - 1 and not (first and is_large_enough(s, count + first, weight)):
+        weight += 1 if s.weights == NULL else s.weights[entries[first] & POSITION]
+        first += 1
+    if not (first and is_large_enough(s, count + first, weight)):
+        return 0
+    if reaches_end:
+        while last > first + 1:
+            added += 1 if s.weights == NULL else s.weights[entries[last - 1] & POSITION]
+            if is_large_enough(s, count + last - 1, s.criterion.whole.weight - added):
+                break
+            last -= 1
+    else:
+        last = first
+        while last < n and is_large_enough(s, count + last, weight):
+            weight += 1 if s.weights == NULL else s.weights[entries[last] & POSITION]
+            last += 1
+    for i in range(first, last):
+        n_cuts += entries[i] >> 31
     return n_cuts
 
 

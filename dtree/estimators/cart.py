@@ -74,6 +74,7 @@ class _Cart(TreeEstimator):
             max_features=max_features,
             random_cuts=self.splitter == "random",
             monotonic=None if self.monotonic_cst is None else self._directions(sample),
+            merges_rows=True,
             seed=draw_seed(self.random_state) if is_random else 0,
         )
 

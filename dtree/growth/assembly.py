@@ -109,6 +109,6 @@ class Assembly:
         return {
             "value": value,
             "impurity": impurity,
-            "n_node_samples": nodes["count"].copy(),
+            "n_node_samples": nodes[rows.count_field].astype(np.intp),
             "weighted_n_node_samples": nodes["weight"] * rows.weight_unit,
         }

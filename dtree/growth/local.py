@@ -9,6 +9,7 @@ import numpy as np
 from dtree._core.batch import Batch
 from dtree._core.children import describe_whole
 from dtree._core.matrix import Matrix
+from dtree.growth import merging
 from dtree.growth.bins import Bins, exact_bins, quantile_bins
 from dtree.growth.frontier import Frontier, Kernels
 from dtree.growth.lists import by_column, sort_cells, sort_columns
@@ -19,14 +20,29 @@ from dtree.growth.sums import Subtraction, first_bins_of
 from dtree.sample import Sample
 from dtree.threads import Workers
 
-# A column goes to the histogram kernel if it has this few values, and so many rows that finding
-# that out pays. Tests move these to force either kernel.
-MAX_VALUES_FOR_HISTOGRAM = 16
-MIN_ROWS_FOR_HISTOGRAM = 2000
+_MIN_ROWS_FOR_HISTOGRAM = 2000  # with fewer, looking for few-valued columns does not pay
+_ROWS_IN_A_LARGE_LEAF = 16
 # When a node draws less than one in this many columns, keeping them all sorted costs too much.
 MAX_COLUMNS_PER_DRAW = 8
 
 _MOST_SPARSE_CODES = 1 << 28
+
+
+def histogram_limit(sample: Sample, settings: Settings) -> int:
+    """Return the most values that a column may have for an exact histogram to beat a sorted list.
+
+    Histograms gain in large nodes and lose in small ones, and sum classes quicker than targets.
+    """
+    if sample.n_rows < _MIN_ROWS_FOR_HISTOGRAM:
+        return 0
+    depth = min(settings.max_depth or 64, 64)
+    has_large_nodes = (
+        max(sample.n_rows >> depth, settings.min_count_leaf) >= _ROWS_IN_A_LARGE_LEAF
+        or sample.schema.n_columns <= merging.MOST_COLUMNS  # their few values soon run out
+    )
+    if sample.classes:
+        return 100 if has_large_nodes else 16
+    return 32 if has_large_nodes else 2
 
 
 class LocalRows(Rows):
@@ -61,10 +77,29 @@ class LocalRows(Rows):
             self._sort(batch)
         if batch.cell_array is not None:
             self.root["cell_count"] = len(batch.cell_array)
+        batch = self._merge(batch)
         frontier = Frontier(Kernels(self.task, self.workers), batch, self.root, 0)
         if self.bins is None or self.settings.max_bins is None:
             return frontier
         return with_sums(frontier, first_bins_of(self.bins, self.n_levels), Subtraction.of_none())
+
+    def _merge(self, batch: Batch) -> Batch:
+        """Return the batch with identical rows merged, where that pays and changes no split."""
+        task, settings = self.task, self.settings
+        if not (
+            self.bins is not None
+            and task.n_coded == task.n_columns <= merging.MOST_COLUMNS
+            and settings.merges_rows
+            and settings.max_bins is None
+            and Subtraction.is_exact(task, batch.weight_array is not None)
+        ):
+            return batch
+        merged = merging.merged_rows(task, batch, self.bins, self.workers)
+        if merged is None:
+            return batch
+        task.count_by_weight()
+        self.root["count"], self.count_field = merged.size, "weight"
+        return merged
 
     def _sort(self, batch: Batch) -> None:
         """Give each ordered column to the kernel that suits it."""
@@ -98,13 +133,10 @@ class LocalRows(Rows):
 
     def _bin(self, columns: np.ndarray) -> np.ndarray:
         """Encode the columns that go to the histogram kernel; return the others."""
-        if (
-            self.sample.n_rows < MIN_ROWS_FOR_HISTOGRAM
-            or self.settings.criterion == "absolute_error"
-            or not len(columns)
-        ):
+        limit = histogram_limit(self.sample, self.settings)
+        if not limit or not len(columns) or self.settings.criterion == "absolute_error":
             return columns
-        bins = exact_bins(self.matrix, columns, MAX_VALUES_FOR_HISTOGRAM, self.workers)
+        bins = exact_bins(self.matrix, columns, limit, self.workers)
         self._encode(bins)
         return np.setdiff1d(columns, bins.columns, assume_unique=True)
 

@@ -60,6 +60,7 @@ class Rows:
     """
 
     root: np.ndarray
+    count_field = "count"  # of a node's record; "weight" once identical rows are merged
 
     def __init__(self, sample: Sample, settings: Settings, workers: Workers) -> None:
         self.sample, self.settings, self.workers = sample, settings, workers

@@ -26,7 +26,7 @@ class Rule:
             return np.zeros(len(nodes), bool)
         is_open = nodes["impurity"] > self._min_impurity
         if self._min_count > 2:  # an impure node has two rows
-            is_open &= nodes["count"] >= self._min_count
+            is_open &= nodes[self.rows.count_field] >= self._min_count
         return is_open
 
     def choose(self, frontier: Frontier) -> tuple[np.ndarray, Terms | None]:

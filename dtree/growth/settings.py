@@ -27,6 +27,8 @@ class Settings:
         Whether each ordered column offers one random threshold in place of its best.
     monotonic : ndarray of int8 or None
         For each column, 1 if the value may only rise with it, -1 if only fall, else 0.
+    merges_rows : bool
+        Whether the learner makes the same splits on repeated rows as on one weighted row.
     """
 
     criterion: str
@@ -39,6 +41,7 @@ class Settings:
     max_features: int = 0
     random_cuts: bool = False
     monotonic: np.ndarray | None = None
+    merges_rows: bool = False
     seed: int = 0
     max_bins: int | None = None
     n_jobs: int | None = None
