@@ -1,5 +1,7 @@
 """Odd but valid data and parameters, drawn from a seeded generator."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,6 +11,7 @@ from scipy import sparse
 
 from dtree.pruning import EntropyLoss
 
+SEEDS = range(*map(int, os.environ.get("DTREE_FUZZ_SEEDS", "0:300").split(":")))
 DTYPES = ["f8", "f8", "f8", "f4", "f4", "f2", ">f8", "g", "?", "i1", "u1", "i2", ">u4", "i8", "u8"]
 
 
@@ -178,8 +181,8 @@ def draw_case(rng):
         weights[y.max(axis=1).argmax()] = weights.max()
     parameters["pruning"] = None
     can_hold_out = n_rows > 30 and (cls not in CLASSIFIERS or y.max() < n_rows / 6)
-    if np.abs(y).max() > 1e100 or (weights is not None and weights.max() > 1e100):
-        parameters.pop("ccp_alpha", None)  # pruners add up losses, which would overflow
+    if not 1e-100 < np.abs(y).max() < 1e100 or (weights is not None and weights.max() > 1e100):
+        parameters.pop("ccp_alpha", None)  # pruners add up losses, which a float must hold
     elif "ccp_alpha" not in parameters and can_hold_out and rng.random() < 0.4:
         parameters["pruning"] = draw_pruner(rng, cls)
     model = cls(**parameters, random_state=0, n_jobs=1)

@@ -1,19 +1,16 @@
 """Seeded fuzzing of fit and predict. DTREE_FUZZ_SEEDS=start:stop runs other cases, or more."""
 
-import os
 import pickle
 
 import numpy as np
 import pytest
 from every_learner import assert_same_tree
-from fuzz_cases import as_sparse, draw_case, draw_features, in_odd_container, in_odd_layout
+from fuzz_cases import SEEDS, as_sparse, draw_case, draw_features, in_odd_container, in_odd_layout
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dtree
 from dtree import routing, threads
 from dtree.data import read_features
-
-SEEDS = range(*map(int, os.environ.get("DTREE_FUZZ_SEEDS", "0:300").split(":")))
 
 
 def answers(model, X):

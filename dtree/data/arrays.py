@@ -136,7 +136,7 @@ def _convert(values: np.ndarray, types: set[type]) -> Cells:
     if kinds <= {"date", "datetime"}:
         return _datetimes(values)
     if kinds == {"duration"}:
-        return Cells("duration", np.array([_timedelta64(value) for value in values]))
+        return Cells("duration", _in_one_unit([_timedelta64(value) for value in values]))
     if kinds == {"time"}:
         if any(value.tzinfo is not None for value in values):
             raise unusable("a time of day with a zone")
@@ -160,7 +160,8 @@ def _exact_numbers(values: np.ndarray, types: set[type]) -> np.ndarray:
         values = np.fromiter(plain, object, len(values))
     integers = all(issubclass(cls, numbers.Integral) for cls in types)
     try:
-        converted = values.astype(np.int64 if integers else np.float64)
+        with np.errstate(over="ignore"):  # a long double that overflows is unequal below
+            converted = values.astype(np.int64 if integers else np.float64)
     except OverflowError:
         return values
     return converted if integers or (converted == values).all() else values
@@ -170,11 +171,21 @@ def _datetimes(values: np.ndarray) -> Cells:
     zones = {getattr(value, "tzinfo", None).__class__ for value in values}
     if type(None) in zones and len(zones) > 1:
         raise TypeError("it has mixed types (datetimes with a time zone and without).")
-    cells = array_cells(np.array([_datetime64(value) for value in values]))
+    cells = array_cells(_in_one_unit([_datetime64(value) for value in values]))
     if type(None) in zones:
         return cells
     names = {zone_name(value.tzinfo) for value in values}
     return cells._replace(time_zone=names.pop() if len(names) == 1 else "UTC")
+
+
+def _in_one_unit(times: list[Any]) -> np.ndarray:
+    """Join NumPy times, which may wrap round silently on the way to the finest of their units."""
+    joined, dtypes = np.array(times), {time.dtype for time in times}
+    for dtype in dtypes if len(dtypes) > 1 else ():
+        rows = [row for row, time in enumerate(times) if time.dtype == dtype]
+        if joined.dtype == object or (joined[rows].astype(dtype) != [times[i] for i in rows]).any():
+            raise ValueError("no one unit holds all its times. Round them to microseconds.")
+    return joined
 
 
 def _datetime64(value: Any) -> np.datetime64:

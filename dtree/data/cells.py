@@ -8,6 +8,8 @@ import numpy as np
 from .distinct import encode_array
 
 CellKind = Literal["number", "boolean", "text", "date", "datetime", "time", "duration"]
+# What reading a bad value may raise. Decimals and huge numbers give the last.
+READ_ERRORS = (TypeError, ValueError, ArithmeticError)
 
 
 class Cells(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .cells import blame, blank_cells
+from .cells import READ_ERRORS, blame, blank_cells
 from .columns import describe_column, encode_column
 from .floats import may_merge
 from .limits import MAX_ROWS, check_shape
@@ -67,7 +67,7 @@ def read_training_features(
             elif column is not NUMBER:
                 typed[index] = column
             encoded.append(encode_column(cells, column))
-        except (TypeError, ValueError) as error:
+        except READ_ERRORS as error:
             raise blame(_subject(names, index), error) from None
     values = kernel_array(matrix) if matrix is not None and not marked else encoded
     return Schema(n_columns, names, typed, frozenset(blank)), Table(values)
@@ -110,7 +110,7 @@ def read_features(X: Any, schema: Schema, owner: str = "dtree", allow_empty: boo
         try:
             cells = blank_cells(source.n_rows) if index in schema.blank else column_cells(native)
             encoded.append(encode_column(cells, schema.column(index)))
-        except (TypeError, ValueError) as error:
+        except READ_ERRORS as error:
             raise blame(_subject(schema.names, index), error) from None
     return Table(encoded)
 

@@ -62,9 +62,9 @@ def _plain_number(value: Any) -> int | float:
 def _whole_microseconds(values: np.ndarray, dtype: str) -> np.ndarray:
     converted = values.astype(dtype)
     if (converted.astype(values.dtype) != values).any():
-        raise ValueError("times that are categories must be whole microseconds.")
+        raise ValueError("times that are categories or labels must be whole microseconds.")
     # The years 1 to 9999 are those that Python's dates hold.
     since_1970 = microseconds(converted)
     if dtype == "M8[us]" and ((since_1970 < -62135596800e6) | (since_1970 > 253402300800e6)).any():
-        raise ValueError("dates that are categories must be in the years 1 to 9999.")
+        raise ValueError("dates that are categories or labels must be in the years 1 to 9999.")
     return converted

@@ -49,7 +49,7 @@ def _pandas_cells(column: Any) -> Cells:
     pd = sys.modules["pandas"]
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
-        return array_cells(np.asarray(column.values))
+        return array_cells(np.asarray(getattr(column, "values", column)))
     array = getattr(column, "array", column)
     if isinstance(dtype, pd.CategoricalDtype):
         levels = dtype.categories

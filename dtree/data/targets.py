@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .arrays import array_cells
-from .cells import Cells, blame
+from .cells import READ_ERRORS, Cells, blame
 from .floats import ordered_values
 from .levels import family, family_of, look_up, plain_values
 from .limits import MAX_CLASSES, MAX_ROWS, check_limit
@@ -87,7 +87,7 @@ def read_columns(
     for index, column in enumerate(columns):
         try:
             results.append(read(column_cells(column)))
-        except (TypeError, ValueError) as error:
+        except READ_ERRORS as error:
             raise blame(
                 argument if width == 1 else f"Column {index} of {argument}", error
             ) from None
@@ -133,6 +133,8 @@ def _classify(cells: Cells) -> tuple[Classes, np.ndarray]:
     cells = _coded_labels(cells)
     values, indices = cells.values, cells.indices
     assert indices is not None
+    if values.dtype.kind in "mM":
+        plain_values(cells)  # refuses now the times that `score` could not match later
     if not cells.declared:
         check_limit(len(values), MAX_CLASSES, "classes")
         if cells.kind != "time" and (values[1:] > values[:-1]).all():
