@@ -100,7 +100,7 @@ def test_other_criteria_see_constant_and_distant_targets(criterion):
 
 @each(ESTIMATORS)
 def test_equal_columns_give_one_tree_without_a_seed(cls):
-    X, y = column(range(20)).repeat(2, axis=1), np.repeat([0, 1], 10)
+    X, y = column(range(80)).repeat(2, axis=1), np.repeat([0, 1], 40)
     first = cls().fit(X, y)
     assert first.tree_.feature[0] == 0
     for _ in range(30):
@@ -178,7 +178,7 @@ def test_300_levels_and_three_classes(cls):
 @each([cls for cls in ESTIMATORS if cls is not dtree.C45Classifier])  # its rules merge them
 def test_leaves_of_one_majority_class_are_both_kept(cls):
     y = np.repeat([0, 1, 0, 1], [95, 5, 60, 40])
-    model = cls().fit(column([0, 1]).repeat(100, axis=0), y)
+    model = unpruned(cls).fit(column([0, 1]).repeat(100, axis=0), y)
     risks = (
         model.predict_proba([[0], [1]])[:, 1] if cls in CLASSIFIERS else model.predict([[0], [1]])
     )
