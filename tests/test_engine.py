@@ -194,3 +194,19 @@ def test_drawing_goes_on_past_constant_columns():
     X = np.zeros((40, 30))
     X[:, 17] = np.arange(40)
     assert cart("gini", max_features=1).fit(X, X[:, 17] % 2).score(X, X[:, 17] % 2) == 1
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_skipping_blocks_keeps_c45s_running_best(weighted, monkeypatch):
+    # In nodes this large, neighbouring cuts often differ by less than C4.5's 1e-6 bits.
+    rng = np.random.default_rng(10)
+    X = rng.integers(250, size=(60_000, 3)) * (rng.random((60_000, 3)) < 0.01)
+    X[:, 0] = rng.integers(250, size=60_000)
+    y = rng.random(60_000) < 0.4 + X[:, 0] / 2500 + X[:, 1] / 500
+    weights = np.where(X[:, 0] % 10, 0.01, 20) if weighted else None
+    trees = []
+    for limit in (0, 255):  # the histogram kernel offers every cut
+        monkeypatch.setattr(local, "histogram_limit", lambda *_, limit=limit: limit)
+        trees.append(fit("c45", X, y, weights))
+    assert trees[0].node_count > 1
+    assert_same_tree(*trees, exact=False)

@@ -33,6 +33,7 @@ from dtree._core.search cimport (
     is_large_enough,
     left_gain,
     look_again,
+    look_ahead,
     offer,
 )
 
@@ -298,9 +299,8 @@ cdef int scan_run(
         start = pass_ties(s, entries, stop, n, r, w, 0)
         if block.ceiling > s.bar:
             kept += record
-            # Some cut is at least this good. A bar raised early would upset a running best.
-            if start < n and s.step == 0:
-                s.bar = larger(s.bar, left_gain(s) - 2 * s.tolerance)
+            if start < n and s.may_look_ahead:
+                look_ahead(s)
     end = s.left
     while blocks < kept:
         block = <Block*> blocks

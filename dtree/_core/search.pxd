@@ -49,6 +49,8 @@ cdef struct Search:
     double step  # by how much a cut must beat the one before
     double runner_up
     double peak
+    bint may_look_ahead
+    bint is_in_doubt  # looking ahead may have changed a running best
     int64_t n_cuts
     Cut best
 
@@ -87,7 +89,7 @@ cdef inline void copy_tally(Tally* tally, const Tally* other, Py_ssize_t n_slots
 cdef inline bint begin_column(Search* s, bint is_ordered) noexcept nogil:
     """Set up for a column whose missing rows are tallied. Return whether it may be split."""
     cdef Py_ssize_t n_slots = s.criterion.n_slots
-    s.best.gain, s.n_cuts = -1, 0
+    s.best.gain, s.n_cuts, s.may_look_ahead, s.is_in_doubt = -1, 0, True, False
     if s.missing.count == s.node.count:
         return False
     if not s.blends:
@@ -168,8 +170,17 @@ cdef inline double left_gain(const Search* s) noexcept nogil:
 
 cdef inline void offer(Search* s, double gain, double low, double high) noexcept nogil:
     if gain > s.bar:
+        # No earlier cut passed the bar, so this one would have taken over from any of them.
+        s.is_in_doubt = s.is_in_doubt and gain <= s.bar + s.step
         s.runner_up, s.bar = s.bar, gain + s.step
         s.best = Cut(gain, low, high, s.left.weight, s.missing_left)
+
+
+cdef inline void look_ahead(Search* s) noexcept nogil:
+    """Raise the bar to a little under the gain of `s.left`, a cut that is yet to be offered."""
+    cdef double bar = left_gain(s) - 2 * s.tolerance - 16 * s.step
+    if bar > s.bar:
+        s.bar, s.is_in_doubt = bar, s.step > 0
 
 
 cdef inline bint look_again(Search* s) noexcept nogil:
@@ -178,12 +189,16 @@ cdef inline bint look_again(Search* s) noexcept nogil:
     The best gain stays on record, so the outcome does not depend on the bar that the scan started
     from, and so not on how columns are shared among threads.
     """
+    if s.is_in_doubt:
+        s.bar, s.best.gain, s.n_cuts, s.may_look_ahead, s.is_in_doubt = s.step, -1, 0, False, False
+        return True
     if s.step == INFINITY:
         s.best.gain, s.step = s.peak, 0
         return False
     if s.step or s.best.gain < 0 or s.best.gain - s.runner_up > s.tolerance:
         return False
     s.peak, s.bar, s.step = s.best.gain, s.best.gain - s.tolerance, INFINITY
+    s.may_look_ahead = False
     return True
 
 
