@@ -1,6 +1,8 @@
-"""Real numeric data sets, halved into those that methods were chosen on and those they were not.
+"""Real numeric data sets, in groups by the part that they had in choosing the oblique methods.
 
-Each list was put in order of rows and dealt out as A, B, B, A before any model was fitted.
+Growth was chosen on the "tuning" sets, with a few small others. The "second" sets then showed that
+tests of many terms were pruned too little, and took part in choosing the pruning. The "held-out"
+sets were listed before that, and no choice has looked at them.
 """
 
 from collections.abc import Callable
@@ -54,7 +56,7 @@ def _halves(**sets: Callable[[], Rows]) -> dict[str, dict[str, Callable[[], Rows
     items = list(sets.items())
     return {
         "tuning": dict(item for place, item in enumerate(items) if place % 4 in (0, 3)),
-        "held-out": dict(item for place, item in enumerate(items) if place % 4 in (1, 2)),
+        "second": dict(item for place, item in enumerate(items) if place % 4 in (1, 2)),
     }
 
 
@@ -90,3 +92,21 @@ REGRESSION = _halves(
     concrete=partial(_rdataset, "modeldata", "concrete", "compressive_strength"),
     diamonds=partial(_rdataset, "ggplot2", "diamonds", "price"),
 )
+CLASSIFICATION["held-out"] = {
+    "tissues": partial(_rdataset, "dslabs", "tissue_gene_expression", "y"),
+    "crabs": partial(_rdataset, "MASS", "crabs", "sex", "index"),
+    "speech": partial(_rdataset, "modeldata", "pd_speech", "class"),
+    "liver_injury": partial(_rdataset, "modeldata", "hepatic_injury_qsar", "class"),
+    "penguins": partial(_rdataset, "palmerpenguins", "penguins", "species", "year"),
+    "hawks": partial(_rdataset, "Stat2Data", "Hawks", "Species", "Month", "Day", "Year"),
+    "leaves": partial(_rdataset, "modeldata", "leaf_id_flavia", "species"),
+    "jobs": partial(_rdataset, "modeldata", "hpc_data", "class"),
+    "churn": partial(_rdataset, "modeldata", "mlc_churn", "churn"),
+}
+REGRESSION["held-out"] = {
+    "yields": partial(_rdataset, "modeldata", "chem_proc_yield", "yield"),
+    "cars": partial(_rdataset, "modeldata", "car_prices", "Price"),
+    "sacramento": partial(_rdataset, "modeldata", "Sacramento", "price"),
+    "ames": partial(_rdataset, "modeldata", "ames", "Sale_Price"),
+    "deliveries": partial(_rdataset, "modeldata", "deliveries", "time_to_delivery"),
+}

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 import dtree
 from dtree import ObliqueTreeClassifier, ObliqueTreeRegressor
 from dtree.growth import oblique
-from dtree.pruning import EntropyLoss, LeafCharge
+from dtree.pruning import EntropyLoss, ErrorBased, LeafCharge, TermCharge
 from dtree.tree import OBLIQUE
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -286,7 +286,7 @@ def test_bins_leave_sums_exact(kind):
 
 @pytest.mark.parametrize(
     ("kind", "pruning"),
-    [(ObliqueTreeClassifier, pruning) for pruning in ("strict", "error_based", EntropyLoss(5))]
+    [(ObliqueTreeClassifier, pruning) for pruning in ("term_charge", "error_based", EntropyLoss(5))]
     + [(ObliqueTreeRegressor, "leaf_charge")]
     + [
         (kind, pruning)
@@ -323,6 +323,24 @@ def test_higher_charges_prune_more():
         for pruner in (LeafCharge(0, per_term=0), LeafCharge(), LeafCharge(per_term=50))
     )
     assert model.get_n_leaves() == free > usual > dear_terms
+
+
+def test_the_term_charge_prunes_lucky_sums():
+    X, y = slanted(ObliqueTreeClassifier, 1500, 60, n_classes=2)
+    y ^= np.random.default_rng(1).random(len(y)) < 0.2
+    model = ObliqueTreeClassifier(pruning=None).fit(X, y)
+    plain, free, usual = (
+        model.prune(pruner).get_n_leaves()
+        for pruner in (ErrorBased(0.005, subtree_raising=False), TermCharge(0), TermCharge())
+    )
+    assert plain == free > usual == 2
+
+
+def test_the_leaf_charge_is_higher_where_the_noise_is():
+    rng = np.random.default_rng(0)
+    X = rng.random((4000, 3))
+    y = (X[:, 0] > 0.95) * (30 + 10 * rng.standard_normal(4000)) + 0.1 * rng.standard_normal(4000)
+    assert ObliqueTreeRegressor().fit(X, y).get_n_leaves() <= 4
 
 
 def test_the_leaf_charge_is_for_regressors():

@@ -81,13 +81,29 @@ def summary(learner: Learner, loads: list[Load]) -> Figures:
     }
 
 
-def _real_jobs(kind: str, halves: dict[str, Any], learners: dict[str, Learner]) -> Iterator[Job]:
+def margins(loads: list[Load]) -> Figures:
+    """Return the classifier's lead in each measure that has a target."""
+    ours, c45, peer = (
+        {name: float(value) for name, value in summary(learner, loads).items()}
+        for learner in CLASSIFIERS.values()
+    )
+    return {
+        "points over STree (1)": ours["score, %"] - peer["score, %"],
+        "points over C4.5 (0)": ours["score, %"] - c45["score, %"],
+        "times faster than STree (10)": peer["fit, ms"] / ours["fit, ms"],
+        "leaves / C4.5's (0.5)": ours["leaves"] / c45["leaves"],
+    }
+
+
+def _real_jobs(kind: str, groups: dict[str, Any], learners: dict[str, Learner]) -> Iterator[Job]:
     contenders = {name: partial(summary, learner) for name, learner in learners.items()}
-    for half, sets in halves.items():
+    for group, sets in groups.items():
         for name, load in sets.items():
-            yield Job(f"{half} {kind}: {name}", partial(list, [load]), contenders, timed=False)
+            yield Job(f"{group} {kind}: {name}", partial(list, [load]), contenders, timed=False)
         every = partial(list, sets.values())
-        yield Job(f"{half} {kind}: all {len(sets)} sets", every, contenders, timed=False)
+        yield Job(f"{group} {kind}: all {len(sets)} sets", every, contenders, timed=False)
+        if learners is CLASSIFIERS:
+            yield Job(f"{group} {kind}: targets", every, {"margins": margins}, timed=False)
 
 
 def hyperplane() -> Rows:

@@ -17,9 +17,8 @@ SECTIONS = {
         Seeds `max_features` and the random splitter, where the estimator has them, and the choice
         of held-out rows and folds. Without it, only the first two differ between runs.""",
     "pruning": """pruning : str, pruner or None
-        A pruner from `dtree.pruning`, or "pre", "reduced_error", "error_based", "leaf_charge" or
-        "cv" for one with its default settings. "strict" is
-        ``ErrorBased(confidence=0.001, subtree_raising=False)``.""",
+        A pruner from `dtree.pruning`, or "pre", "reduced_error", "error_based", "cv",
+        "term_charge" or "leaf_charge" for one with its default settings.""",
     "engine": """categorical_features : "auto", or list of names, indices or bools, default="auto"
         String, categorical and enum columns are always categories. A list marks more columns.
     max_bins : int, optional

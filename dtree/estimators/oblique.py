@@ -33,7 +33,7 @@ class ObliqueTreeClassifier(_Oblique, TreeClassifier):
     Each node divides its classes into two groups and fits a linear support vector machine to
     them. The best cut along that direction competes with the best split of any one column. In a
     sum, a missing value stands at the mean of the node's training rows. The default pruning is
-    "strict".
+    "term_charge".
 
     Parameters
     ----------
@@ -67,7 +67,7 @@ class ObliqueTreeClassifier(_Oblique, TreeClassifier):
         min_weight_fraction_leaf: float = 0.0,
         class_weight: Any = None,
         random_state: Any = None,
-        pruning: Any = "strict",
+        pruning: Any = "term_charge",
         categorical_features: Any = "auto",
         max_bins: int | None = None,
         n_jobs: int | None = None,

@@ -1,21 +1,19 @@
 """Ways to prune a tree. Pass one as ``pruning=``, or to ``model.prune``."""
 
-from collections.abc import Callable
-from functools import partial
-
 from dtree.pruning.base import Pruner
 from dtree.pruning.cost_complexity import CostComplexity, PruningPath
 from dtree.pruning.entropy_loss import EntropyLoss
 from dtree.pruning.error_based import ErrorBased
 from dtree.pruning.leaf_charge import LeafCharge
 from dtree.pruning.reduced_error import PrePruning, ReducedError
+from dtree.pruning.term_charge import TermCharge
 
-NAMED: dict[str, Callable[[], Pruner]] = {
+NAMED: dict[str, type[Pruner]] = {
     "pre": PrePruning,
     "reduced_error": ReducedError,
     "error_based": ErrorBased,
     "cv": CostComplexity,
-    "strict": partial(ErrorBased, 0.001, subtree_raising=False),
+    "term_charge": TermCharge,
     "leaf_charge": LeafCharge,
 }
 
@@ -28,4 +26,5 @@ __all__ = [
     "Pruner",
     "PruningPath",
     "ReducedError",
+    "TermCharge",
 ]

@@ -46,6 +46,11 @@ def added_leaves(tree: Tree) -> np.ndarray:
     return np.maximum(tree.n_children - 1, 0)
 
 
+def added_terms(tree: Tree) -> np.ndarray:
+    """Return the number of columns that each node's test has after its first."""
+    return np.maximum(tree.n_terms - 1, 0)
+
+
 def keep_worthwhile(tree: Tree, savings: np.ndarray, margins: np.ndarray) -> Tree:
     """From the leaves up, collapse each subtree that saves no more than its root's margin.
 

@@ -18,6 +18,24 @@ from dtree.tree import Tree
 _MARGIN = 0.1 + EPSILON
 
 
+def _limit(confidence: float) -> dict[str, float]:
+    """Return a confidence level as the kernels take it."""
+    from statistics import NormalDist
+
+    return {"log_level": math.log(confidence), "z": -NormalDist().inv_cdf(float(confidence))}
+
+
+def prune_pessimistically(tree: Tree, confidence: float, charges: np.ndarray | float = 0.0) -> Tree:
+    """Collapse the subtrees that save too few estimated errors, after `charges` for their tests."""
+    cases, costs, limit = node_cases(tree), np.zeros(tree.node_count), _limit(confidence)
+    for output in range(tree.n_outputs):
+        # NumPy is slow to reduce along a short last axis.
+        majority = np.ascontiguousarray(tree.value[:, output].T).max(axis=0)
+        costs += pessimistic_errors(limit, cases, cases * (1 - majority))
+    savings = split_savings(tree, costs / tree.n_outputs) - charges
+    return keep_worthwhile(tree, savings, np.full(tree.node_count, _MARGIN))
+
+
 class ErrorBased(Pruner):
     """C4.5's pessimistic pruning, which needs no validation rows. For classifiers only.
 
@@ -58,16 +76,6 @@ class ErrorBased(Pruner):
 
     def prune(self, tree: Tree, context: Context) -> Pruned:
         """Return the pruned tree."""
-        from statistics import NormalDist
-
-        level = float(self.confidence)
-        confidence = {"log_level": math.log(level), "z": -NormalDist().inv_cdf(level)}
         if context.training is not None:
-            return Pruned(prune_and_raise(tree, context, confidence, _MARGIN))
-        cases, costs = node_cases(tree), np.zeros(tree.node_count)
-        for output in range(tree.n_outputs):
-            # NumPy is slow to reduce along a short last axis.
-            majority = np.ascontiguousarray(tree.value[:, output].T).max(axis=0)
-            costs += pessimistic_errors(confidence, cases, cases * (1 - majority))
-        savings = split_savings(tree, costs / tree.n_outputs)
-        return Pruned(keep_worthwhile(tree, savings, np.full(tree.node_count, _MARGIN)))
+            return Pruned(prune_and_raise(tree, context, _limit(self.confidence), _MARGIN))
+        return Pruned(prune_pessimistically(tree, self.confidence))

@@ -8,6 +8,7 @@ from dtree.parameters import real
 from dtree.pruning.base import Context, Pruned, Pruner
 from dtree.pruning.collapse import (
     added_leaves,
+    added_terms,
     keep_worthwhile,
     node_cases,
     rounding,
@@ -24,13 +25,14 @@ _CASES_FITTED_BY_A_LEAF = 2
 class LeafCharge(Pruner):
     """Keep the subtree that minimises ``training loss + noise x (charges for leaves and terms)``.
 
-    The noise is the loss per case that the pruned tree leaves, so it is estimated and the tree
-    pruned in turn, four times. The target's unit does not matter, and no rows are needed. For
-    regressors only.
+    The noise at a split is the mean of two losses per case: its own children's, since some regions
+    are noisier than others, and the whole pruned tree's. So the tree is pruned and its loss taken
+    in turn, four times. The target's unit does not matter, and no rows are needed. For regressors
+    only.
 
     Parameters
     ----------
-    per_leaf : float, default=16.0
+    per_leaf : float, default=18.0
         The price of a leaf. Higher prunes more.
     per_term : float, default=1.0
         The price of each term of an oblique test after its first.
@@ -46,7 +48,7 @@ class LeafCharge(Pruner):
     allowed: ClassVar = {"per_leaf": (real(0),), "per_term": (real(0),)}
     for_classifiers = False
 
-    def __init__(self, per_leaf: float = 16.0, *, per_term: float = 1.0) -> None:
+    def __init__(self, per_leaf: float = 18.0, *, per_term: float = 1.0) -> None:
         self.per_leaf = per_leaf
         self.per_term = per_term
 
@@ -57,10 +59,12 @@ class LeafCharge(Pruner):
             return Pruned(tree)
         losses = node_cases(tree) * (tree.impurity / variance)
         savings, margins = split_savings(tree, losses), rounding(losses)
-        prices = self.per_leaf * added_leaves(tree) + self.per_term * (tree.n_terms - 1).clip(0)
+        prices = self.per_leaf * added_leaves(tree) + self.per_term * added_terms(tree)
+        fitted = _CASES_FITTED_BY_A_LEAF * tree.impurity / variance
+        nearby = (tree.sum_over_children(losses) + fitted) / node_cases(tree)
         noise = _FIRST_NOISE
         for _ in range(_ROUNDS):
-            pruned = keep_worthwhile(tree, savings - noise * prices, margins)
+            pruned = keep_worthwhile(tree, savings - (noise + nearby) / 2 * prices, margins)
             cases, is_leaf = node_cases(pruned), pruned.n_children == 0
             loss = np.sum(cases[is_leaf] * (pruned.impurity[is_leaf] / variance))
             noise = loss / max(cases[0] - _CASES_FITTED_BY_A_LEAF * pruned.n_leaves, 1)
