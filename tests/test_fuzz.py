@@ -89,10 +89,10 @@ def test_odd_input(seed, monkeypatch):
 # What the fuzzing has found.
 
 
-@pytest.mark.parametrize("criterion", ["squared_error", "poisson"])
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
 def test_unequal_weights_do_not_make_the_tree_depend_on_threads(criterion, monkeypatch):
     rng = np.random.default_rng(0)
-    X, y, weights = rng.normal(size=(100, 60)), rng.random(100), 10 ** rng.uniform(-25, 0, 100)
+    X, y, weights = rng.normal(size=(100, 60)), rng.random(100), 10 ** rng.uniform(-99, 0, 100)
     monkeypatch.setattr(threads, "MIN_WORK_PER_THREAD", 1)
     one, many = (dtree.DecisionTreeRegressor(criterion=criterion, n_jobs=n) for n in (1, 16))
     assert_same_tree(one.fit(X, y, weights), many.fit(X, y, weights))

@@ -6,7 +6,7 @@ while a pointer follows the median, which gives the loss of every prefix and eve
 
 from libc.stdint cimport int32_t
 
-from dtree._core.criteria cimport larger
+from dtree._core.criteria cimport larger, smaller
 from dtree._core.memory cimport prefetch, reserve
 from dtree._core.records cimport AT_MISSING, NEW_VALUE, POSITION
 from dtree._core.search cimport count_sides, is_large_enough, is_monotonic, look_again, offer
@@ -122,7 +122,7 @@ cdef int scan_medians(Search* s, const uint32_t* entries, Py_ssize_t n_known) ex
             for i in range(1, min(n, n_first + n_known + 1)):
                 s.left.weight += 1 if s.weights == NULL else s.weights[rows[i - 1]]
                 gain = suffixes[0].loss - prefixes[i - 1].loss - suffixes[i].loss
-                gain = larger(gain * s.criterion.scale, 0)
+                gain = smaller(larger(gain * s.criterion.scale, 0), s.criterion.loss)
                 if (
                     gain > s.bar
                     and i > n_first
