@@ -27,5 +27,7 @@ cdef int count_levels(const Search* s, Levels* levels, Py_ssize_t n_levels) exce
 cdef int adopt_levels(
     const Search* s, Levels* levels, const double* bins, Py_ssize_t n_levels
 ) except -1 nogil
-cdef int search_levels(Search* s, Levels* levels, double impurity, Split* split) except -1 nogil
+cdef int search_levels(
+    Search* s, Levels* levels, double impurity, double bar, Split* split
+) except -1 nogil
 cdef void list_levels(const Levels* levels, int32_t* codes, int32_t* branches) noexcept nogil

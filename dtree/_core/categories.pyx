@@ -211,8 +211,24 @@ cdef double chance_gain(const Search* s, double impurity) noexcept nogil:
     return row_weight * impurity
 
 
-cdef int search_levels(Search* s, Levels* levels, double impurity, Split* split) except -1 nogil:
-    """Find the best split of counted levels, and leave its branches in `levels`."""
+cdef double gain_of_all_levels(const Search* s, const Levels* levels) noexcept nogil:
+    """The gain of a branch per level, which no two sets of levels can pass."""
+    cdef double scores = 0
+    cdef Tally tally
+    cdef Py_ssize_t i
+    for i in range(levels.n_present):
+        tally = bin_tally(s, levels.histogram, levels.present[i])
+        scores += branch_score(&s.criterion, tally.sums, tally.weight, False)
+    return gain_of_scores(&s.criterion, scores)
+
+
+cdef int search_levels(
+    Search* s, Levels* levels, double impurity, double bar, Split* split
+) except -1 nogil:
+    """Find the best split of counted levels, if it may score above `bar`.
+
+    Its branches are left in `levels`.
+    """
     cdef bint has_one_mean = s.criterion.n_slots <= 1 + (
         s.labels != NULL and s.criterion.n_outputs == 1
     )
@@ -224,6 +240,10 @@ cdef int search_levels(Search* s, Levels* levels, double impurity, Split* split)
     s.missing.count = 0  # missing is one more level
     if levels.n_present < 2 or not begin_column(s, False):
         return 0
+    cdef double charge = CHARGE_PER_LEVEL * (levels.n_present - 2) * chance_gain(s, impurity)
+    if s.criterion.kind != ABSOLUTE_ERROR and bar + charge > 0:
+        if gain_of_all_levels(s, levels) + s.tolerance < bar + charge:
+            return 0
     if (
         not has_one_mean
         and levels.n_present <= MAX_EXHAUSTIVE_LEVELS
@@ -235,7 +255,7 @@ cdef int search_levels(Search* s, Levels* levels, double impurity, Split* split)
     if s.best.gain < 0:
         return 0
     split.gain, split.n_children = s.best.gain, 2
-    split.score = split.gain - CHARGE_PER_LEVEL * (levels.n_present - 2) * chance_gain(s, impurity)
+    split.score = split.gain - charge
     if levels.has_missing:
         split.missing_branch = levels.branches[levels.n_bins - 1]
     else:

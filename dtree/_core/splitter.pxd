@@ -31,7 +31,7 @@ cdef class Splitter:
     cdef int search_cells(self, Py_ssize_t column, Py_ssize_t start, Split* split) except -1 nogil
     cdef Histogram summed(self, Py_ssize_t column) noexcept nogil
     cdef int search_coded(self, Py_ssize_t column, Py_ssize_t stop, Split* split) except -1 nogil
-    cdef int search_categories(self, Py_ssize_t column, Split* split) except -1 nogil
+    cdef int search_categories(self, Py_ssize_t column, double bar, Split* split) except -1 nogil
     cdef int search_column(
         self, Py_ssize_t column, Py_ssize_t stop, Py_ssize_t cell, double bar, Split* split
     ) except -1 nogil

@@ -276,7 +276,7 @@ cdef class Splitter:
         self.report(split, HOLDS_CODES)
         return 0
 
-    cdef int search_categories(self, Py_ssize_t column, Split* split) except -1 nogil:
+    cdef int search_categories(self, Py_ssize_t column, double bar, Split* split) except -1 nogil:
         cdef Py_ssize_t n_levels = self.task.n_levels[column]
         if self.batch.sums != NULL:
             adopt_levels(&self.search, &self.levels, self.summed(column).bins, n_levels)
@@ -288,7 +288,7 @@ cdef class Splitter:
             count_levels(&self.search, &self.levels, n_levels)
         self.search.bar, self.search.step, self.search.monotonic = -1, 0, 0
         split.holds = HOLDS_VALUES
-        return search_levels(&self.search, &self.levels, self.node.impurity, split)
+        return search_levels(&self.search, &self.levels, self.node.impurity, bar, split)
 
     cdef int search_column(
         self, Py_ssize_t column, Py_ssize_t stop, Py_ssize_t cell, double bar, Split* split
@@ -308,7 +308,7 @@ cdef class Splitter:
             )
             self.report(split, HOLDS_POSITIONS)
         elif self.task.n_levels[column]:
-            self.search_categories(column, split)
+            self.search_categories(column, bar, split)
         elif self.batch.cells != NULL:
             return self.search_cells(column, cell, split)
         elif self.task.code_of != NULL and self.task.code_of[column] >= 0:
@@ -410,7 +410,8 @@ cdef class Splitter:
                     cell = self.first_cell(first_column)
                 for column in range(first_column, stop_column):
                     cell += self.search_column(
-                        column, stop_column, cell, -1, &splits[i * self.task.n_columns + column]
+                        column, stop_column, cell, -INFINITY,
+                        &splits[i * self.task.n_columns + column],
                     )
         self.batch = None
 
@@ -486,7 +487,7 @@ cdef class Splitter:
             for i in range(start, stop):
                 if splits[i].n_levels:
                     self.open_node(node_at(self.task, records, i))
-                    self.search_categories(splits[i].feature, &again)
+                    self.search_categories(splits[i].feature, -INFINITY, &again)
                     at = splits[i].level_start
                     list_levels(&self.levels, codes + at, branches + at)
         self.batch = None

@@ -112,7 +112,10 @@ class CostComplexity(Pruner):
         prices = path_alphas(alphas)
         # A subtree is best over a range of alphas; the folds try the geometric middle of it.
         middles = np.append(np.sqrt(prices[:-1]) * np.sqrt(prices[1:]), np.inf)
-        loss, standard_error = self._cross_validate(middles, context)
+        with np.errstate(over="ignore", invalid="ignore"):
+            loss, standard_error = self._cross_validate(middles, context)
+        if not np.isfinite(loss).all():
+            raise ValueError("The held-out losses do not fit in float64. Rescale y or the weights.")
         limit = loss.min() + rounding(loss[-1])
         if self.one_se:
             limit += standard_error[np.flatnonzero(loss <= limit)[-1]]
