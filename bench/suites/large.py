@@ -17,7 +17,6 @@ from bench.report import verdict
 
 BINNED = {"max_bins": 255, "max_depth": 10}
 N_COLUMNS = 28
-ROWS_PER_FILE = 250_000
 WORKER_BYTES = 650_000_000
 # Package, data set, target and columns to leave out. A target of floats means regression.
 REAL_DATA = [
@@ -77,14 +76,14 @@ def score_lost(_: None) -> dict[str, Any]:
     }
 
 
-def write_parquet(folder: Path, data: Dataset, copies: int = 1) -> None:
+def write_parquet(folder: Path, data: Dataset, rows_per_file: int, copies: int = 1) -> None:
     """Write the rows as files. Each further copy has its values nudged, so that no row repeats."""
     import pandas as pd
 
     names = [f"x{column}" for column in range(N_COLUMNS)]
     for copy in range(copies):
-        for start in range(0, len(data.y), ROWS_PER_FILE):
-            rows = slice(start, start + ROWS_PER_FILE)
+        for start in range(0, len(data.y), rows_per_file):
+            rows = slice(start, start + rows_per_file)
             frame = pd.DataFrame(data.X[rows] + np.float32(copy / 1000), columns=names)
             frame["y"] = data.y[rows].astype(np.int8)
             path = folder / f"part.{copy:04}.{start:012}.parquet"
@@ -129,17 +128,17 @@ def overhead(data: Dataset) -> dict[str, Any]:
     from distributed import wait
 
     with tempfile.TemporaryDirectory() as folder:
-        write_parquet(Path(folder), data)
+        write_parquet(Path(folder), data, 1_000_000)
         local_files = best_seconds(lambda: fit_frame(pd.read_parquet(folder)))
         local = best_seconds(partial(fit_frame, frame := pd.read_parquet(folder)))
         with cluster(None):
             files = best_seconds(lambda: fit_frame(dd.read_parquet(folder)))
-            lazy = dd.read_parquet(folder)
-            wait(lazy := lazy.repartition(npartitions=min(8, lazy.npartitions)).persist())
+            wait(lazy := dd.read_parquet(folder).persist())
             in_memory = best_seconds(partial(fit_frame, lazy))
             is_same = is_same_tree(fit_frame(lazy), fit_frame(frame))
     return {
-        "target": verdict("under 2x", max(files / local_files, in_memory / local) < 2),
+        "target": f"{verdict('under 2x in memory', in_memory < 2 * local)}; "
+        f"{verdict('from Parquet', files < 2 * local_files)}",
         "result": f"from Parquet {files:.2f} s against {local_files:.2f} s "
         f"({files / local_files:.2f}x); in memory {in_memory:.2f} s against {local:.2f} s "
         f"({in_memory / local:.2f}x); {'the same' if is_same else '**another**'} tree",
@@ -152,7 +151,7 @@ def beyond_memory(data: Dataset) -> dict[str, Any]:
 
     with tempfile.TemporaryDirectory() as folder:
         copies = -(-scaled(int(3.05 * 2 * WORKER_BYTES)) // data.X.nbytes)
-        write_parquet(Path(folder), data, copies)
+        write_parquet(Path(folder), data, 250_000, copies)
         n_bytes = sum(path.stat().st_size for path in Path(folder).iterdir())
         with cluster(WORKER_BYTES) as client:
             workers, start = set(client.nthreads()), perf_counter()

@@ -170,5 +170,6 @@ def advance(
         step.children[name][own] = children[name][places]
     counts = np.zeros(len(opened), np.int64)
     counts[places] = step.children["count"][own]
-    batch = frontier.move(step, own, in_place=False).batch
+    # Only sorted lists are ever overwritten, and there are none, so the quicker move is pure too.
+    batch = frontier.move(step, own, in_place=not frontier.task.blends).batch
     return Part(counts, batch.row_array, batch.label_array, batch.target_array, batch.weight_array)

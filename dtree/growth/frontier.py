@@ -208,7 +208,7 @@ class Frontier:
         return int(self.nodes["count"][step.splits["n_children"] > 0].sum())
 
     def move(self, step: Step, opened: np.ndarray, in_place: bool) -> "Frontier":
-        """Return the frontier of some children. Unless `in_place`, this one stays usable."""
+        """Return the frontier of some children. `in_place` overwrites the sorted lists."""
         task, batch, children = self.task, self.batch, step.children
         starts = offsets_of(children["count"][opened])
         children["start"][opened] = starts[:-1]
