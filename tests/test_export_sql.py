@@ -167,6 +167,11 @@ def test_bad_options(name, options, message):
         dtree.export_sql(case(name)[0], **options)
 
 
+def test_names_without_an_order_are_refused():
+    with pytest.raises(TypeError, match="feature_names must be a list of names, not set"):
+        dtree.export_sql(case("mixed, CART")[0], feature_names=set("abcdefg"))
+
+
 def test_what_an_engine_cannot_hold_is_refused():
     model = CART().fit([[0], [1]], np.array([1, 2**70 + 1], object))
     with pytest.raises(ValueError, match="SQLite has no type that holds"):

@@ -11,6 +11,10 @@ from sklearn import tree as sklearn_tree
 from sklearn.exceptions import NotFittedError
 
 import dtree
+from dtree.export import rounding
+from dtree.export.conditions import split_at
+from dtree.export.outline import clause_of, outline
+from dtree.export.wording import Wording
 
 EXPORTS = ["export_text", "export_rules", "export_graphviz", "export_svg", "export_html"]
 
@@ -177,6 +181,33 @@ def test_scikit_learns_arguments_give_its_text(kind, options):
     assert dtree.export_text(decision_tree=model, show_missing=False, **options) == theirs
 
 
+@pytest.mark.parametrize("learner", ["cart", "regressor"])
+def test_the_short_cut_for_thresholds_agrees_with_their_clauses(learner):
+    words = Wording(fitted(learner))
+    plain = [entry for entry in outline(words) if entry.children and not entry.children[0].clause]
+    assert len(plain) > 20
+    for entry in plain:
+        clauses = words.clauses(split_at(words.tree, entry.node))
+        assert [clause_of(words.tree, child) for child in entry.children] == clauses
+        assert [child.test for child in entry.children] == list(map(words.test, clauses))
+
+
+@pytest.mark.parametrize(
+    ("value", "digits", "text"),
+    [
+        (-0.0, 4, "0"),
+        (0.00012344, 4, "0.0001234"),
+        (0.000012344, 4, "1.234e-05"),
+        (9999.7, 4, "10000"),
+        (123456.7, 4, "123457"),
+        (1.23456e20, 4, "1.235e+20"),
+        (0.1, 17, "0.1"),
+    ],
+)
+def test_significant_digits(value, digits, text):
+    assert rounding.significant(value, digits) == text
+
+
 @pytest.mark.parametrize("export", EXPORTS)
 class TestEveryExport:
     @pytest.mark.parametrize("learner", LEARNERS)
@@ -190,6 +221,11 @@ class TestEveryExport:
         options = {"max_depth": None} if export == "export_text" else {}
         text = str(getattr(dtree, export)(chain(), **options))
         assert len(set(re.findall(r"(?:<=|≤) (\d+\.5)\b", text))) == 1199
+
+    def test_a_loaded_model_reads_the_same(self, export, tmp_path):
+        function, model = getattr(dtree, export), fitted("cart")
+        model.save(tmp_path / "model")
+        assert function(dtree.load(tmp_path / "model")) == function(model)
 
     def test_a_single_leaf(self, export):
         model = dtree.DecisionTreeClassifier().fit([[0], [1]], ["only", "only"])

@@ -36,7 +36,13 @@ def calling(name: str, *arguments: Any) -> Callable[[Any, Any], Any]:
     return lambda library, model: getattr(library, name)(model, *arguments)
 
 
-def job(name: str, export: Callable[[Any, Any], Any], n_leaves: int, has_peer: bool) -> Job:
+def job(
+    name: str,
+    export: Callable[[Any, Any], Any],
+    n_leaves: int,
+    has_peer: bool,
+    is_linear: bool = True,
+) -> Job:
     """Linear growth gives the two dtree rows a ratio near 1, and quadratic growth one of 0.1."""
     ours = partial(fitted, dtree.DecisionTreeRegressor)
 
@@ -49,18 +55,22 @@ def job(name: str, export: Callable[[Any, Any], Any], n_leaves: int, has_peer: b
 
         return partial(export, tree, fitted(tree.DecisionTreeRegressor, n_leaves))
 
-    contenders = {
-        "dtree": Contender(partial(export, dtree), ours),
-        SMALL_TEN_TIMES: Contender(ten_times, lambda n_leaves: ours(n_leaves // 10)),
-    }
+    contenders = {"dtree": Contender(partial(export, dtree), ours)}
+    targets = {}
+    if is_linear:
+        targets[SMALL_TEN_TIMES] = 0.5
+        contenders[SMALL_TEN_TIMES] = Contender(ten_times, lambda n_leaves: ours(n_leaves // 10))
     if has_peer:
+        targets["scikit-learn"] = 2
         contenders["scikit-learn"] = Contender(lambda call: call(), theirs)
     size = partial(scaled, n_leaves)
-    return Job(f"{name}, {n_leaves:,} leaves", size, contenders, {SMALL_TEN_TIMES: 0.5})
+    return Job(f"{name}, {n_leaves:,} leaves", size, contenders, targets)
 
 
 def jobs() -> Iterator[Job]:
     yield job("export_text", whole_text, 100_000, True)
+    yield job("export_text, top levels", calling("export_text"), 100_000, True, is_linear=False)
+    yield job("export_text", whole_text, 100, True, is_linear=False)
     yield job("export_graphviz", calling("export_graphviz"), 100_000, True)
     for name in ("export_rules", "export_svg", "export_html"):
         yield job(name, calling(name), 100_000, False)

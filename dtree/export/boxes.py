@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtree.export.arguments import check_options, fitted_tree
 from dtree.export.colors import PALETTE, chosen_colors, class_colors, places_in_range, tint
-from dtree.export.conditions import fitted_tree
 from dtree.export.outline import Entry, outline
 from dtree.export.typeset import wrapped
-from dtree.export.wording import Wording, bracketed, check_options
+from dtree.export.wording import Wording
+from dtree.tree import BLEND
 
 _CUT_FILL = "#c0c0c0"
 _DARKEST = 0.7  # black text stays legible on this much of any colour in the palette
@@ -99,20 +100,28 @@ class Boxes:
         last_depth = None if self._max_depth is None else self._max_depth + 1
         asks: list[bool] = []
         for position, entry in enumerate(outline(self._words, last_depth)):
-            split, name = entry.split, f"{entry.node}{'_other' * entry.is_fallback}"
+            node, parent, depth = entry.node, entry.parent, entry.depth
             # A binary test is a question, which its branches answer with True and False.
-            asks.append(split is not None and not (split.blends and split.kind == "levels"))
-            branch = []
-            if entry.clause is not None:
-                answer = str(position == entry.parent + 1)
-                branch = [answer] if asks[entry.parent] else wrapped(self._words.test(entry.clause))
-                branch += filter(None, [self._words.gap(entry.clause)])
-            if entry.depth == last_depth:
-                lines, fill = ["(...)"], self._fills and _CUT_FILL
+            asks.append(bool(entry.children) and not self._is_multiway(node))
+            if not depth:
+                branch = []
+            elif asks[parent]:
+                branch = ["True" if position == parent + 1 else "False"]
             else:
-                lines, fill = self._lines(entry, asks[-1]), self._fills and self._fills[entry.node]
-            is_end = split is None or entry.depth == last_depth
-            yield Box(name, entry.parent, entry.depth, is_end, lines, branch, fill or None)
+                branch = wrapped(entry.test)
+            if entry.gap:
+                branch.append(entry.gap)
+            if depth == last_depth:
+                lines, fill = ["(...)"], _CUT_FILL if self._fills else None
+            else:
+                lines = self._lines(entry, asks[-1])
+                fill = self._fills[node] if self._fills else None
+            name = f"{node}_other" if entry.is_fallback else str(node)
+            is_end = not entry.children or depth == last_depth
+            yield Box(name, parent, depth, is_end, lines, branch, fill)
+
+    def _is_multiway(self, node: int) -> bool:
+        return self._tree.n_levels.item(node) and self._tree.missing_branch.item(node) == BLEND
 
     def _lines(self, entry: Entry, asks: bool) -> list[str]:
         words, tree, node = self._words, self._tree, entry.node
@@ -120,32 +129,32 @@ class Boxes:
         lines = []
         if self._node_ids:
             lines.append(f"node #{node}" if is_labelled else f"#{node}")
-        if entry.split is not None:
-            first = entry.ways[0]
-            test = f"{first.subject} {words.test(first)}" if asks else first.subject
-            is_list = entry.split.kind in ("levels", "oblique")
-            lines += wrapped(test) if is_list else test.split("\n")
-        n_rows = 0 if entry.is_fallback else tree.n_node_samples.item(node)
-        share = f"{100 * n_rows / tree.n_node_samples.item(0):.1f}%"
-        figures = [("samples", share if self._proportion else str(n_rows))]
+        if entry.children:
+            first = entry.children[0]
+            test = f"{first.subject} {first.test}" if asks else first.subject
+            is_list = first.clause and (first.clause.terms or tree.n_levels.item(node))
+            lines += wrapped(test) if is_list else [test]
+        if self._criterion is not None and not entry.is_fallback:
+            impurity = words.number(tree.impurity.item(node))
+            lines.append(f"{self._criterion} = {impurity}" if is_labelled else impurity)
+        size = 0 if entry.is_fallback else tree.n_node_samples.item(node)
+        if self._proportion:
+            size = f"{100 * size / tree.n_node_samples.item(0):.1f}%"
+        lines.append(f"{'samples = ' * is_labelled}{size}")
         if not entry.is_fallback:
-            if self._criterion is not None:
-                figures.insert(0, (self._criterion, words.number(tree.impurity.item(node))))
-            figures.append(("value", self._value(node)))
+            value = self._weights(node) if words.is_classifier else words.answer(node)
+            lines.append("value = " * is_labelled + value)
         if words.is_classifier and tree.n_outputs == 1 and (self._shows_class or entry.is_fallback):
-            figures.append(("class", words.answer(node)))
-        for name, text in figures:
-            lines += (f"{name} = {text}" if is_labelled else text).split("\n")
-        return lines
+            lines.append("class = " * is_labelled + words.answer(node))
+        return "\n".join(lines).split("\n")
 
-    def _value(self, node: int) -> str:
+    def _weights(self, node: int) -> str:
         words = self._words
-        if not words.is_classifier:
-            return bracketed(words.answers(node))
         outputs = words.class_weights(node, 1.0 if self._proportion else None)
-        texts = [list(map(words.number, weights)) for weights in outputs]
-        if not self._proportion and all(text.endswith(".0") for row in texts for text in row):
-            texts = [[text[:-2] for text in row] for row in texts]
-        rows = [f"[{', '.join(row)}]" for row in texts]
-        text = rows[0] if len(rows) == 1 else "[" + "\n".join(rows) + "]"
+        text = "\n".join([f"[{', '.join(map(words.number, weights))}]" for weights in outputs])
+        n_whole = text.count(".0,") + text.count(".0]")
+        if not self._proportion and n_whole == sum(map(len, outputs)):
+            text = text.replace(".0", "")
+        if len(outputs) > 1:
+            text = f"[{text}]"
         return "\n".join(wrapped(text, 72))

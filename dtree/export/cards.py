@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dtree.export import rounding
-from dtree.export.clauses import Clause
 from dtree.export.colors import OTHER, PALETTE, class_colors, places_in_range, tint
+from dtree.export.memo import Memo
 from dtree.export.outline import Entry
 from dtree.export.typeset import text_width, wrapped
 from dtree.export.wording import Wording
@@ -22,7 +22,12 @@ BAND = 38  # between rows, where the links bend
 STEM = 7  # between a label and its card
 _TITLE_SIZE, _LABEL_SIZE, _NOTE_SIZE = 14, 12, 11
 _PADDING, _BAR, _LEAST_WIDTH = 10, 7, 84
-_SYMBOLS = {"<= ": "≤ ", "!= ": "not ", "= ": "", "is ": ""}
+_STYLES = {
+    _TITLE_SIZE: f' font-size="{_TITLE_SIZE}" font-weight="bold"',
+    _LABEL_SIZE: "",
+    _NOTE_SIZE: f' font-size="{_NOTE_SIZE}" fill="{MUTED}"',
+}
+_SYMBOLS = {"<=": "≤ ", ">": "> ", "!=": "not ", "=": "", "is": ""}
 
 
 class Card(NamedTuple):
@@ -36,36 +41,21 @@ class Card(NamedTuple):
     color: str
 
 
-class _Line(NamedTuple):
-    text: str
-    size: int
-    attributes: str
+def _text(text: str, size: int, top: int) -> tuple[str, int, int]:
+    """Return the markup of a text that starts at `top`, its padded width, and where it ends."""
+    markup, width = "", 0.0
+    for line in wrapped(text):
+        markup += f'<text y="{top + size}"{_STYLES[size]}>{escape(line, False)}</text>'
+        width, top = max(width, text_width(line, size, size == _TITLE_SIZE)), top + size + 4
+    return markup, 2 * round(width / 2 + _PADDING), top
 
 
-def _lines(text: str, size: int) -> list[_Line]:
-    style = {
-        _TITLE_SIZE: f' font-size="{size}" font-weight="bold"',
-        _LABEL_SIZE: "",
-        _NOTE_SIZE: f' font-size="{size}" fill="{MUTED}"',
-    }[size]
-    return [_Line(line, size, style) for line in wrapped(text)]
+def _height(text: str, size: int) -> int:
+    return len(wrapped(text)) * (size + 4)
 
 
-def _measure(lines: list[_Line]) -> tuple[int, int]:
-    width = max([text_width(text, size, size == _TITLE_SIZE) for text, size, _ in lines])
-    return 2 * round(width / 2 + _PADDING), sum([line.size + 4 for line in lines])
-
-
-def _texts(lines: list[_Line], top: int) -> str:
-    parts = []
-    for text, size, attributes in lines:
-        parts.append(f'<text y="{top + size}"{attributes}>{escape(text, False)}</text>')
-        top += size + 4
-    return "".join(parts)
-
-
-def _box(width: float, top: float, height: float, attributes: str) -> str:
-    return f'<rect x="{-width / 2:g}" y="{top}" width="{width}" height="{height}" {attributes}/>'
+def _box(width: int, top: int, height: int, attributes: str) -> str:
+    return f'<rect x="{-width // 2}" y="{top}" width="{width}" height="{height}" {attributes}/>'
 
 
 def _rows(weight: float, n_rows: int) -> str:
@@ -81,6 +71,10 @@ class Cards:
     def __init__(self, words: Wording) -> None:
         self._words, self._tree = words, words.tree
         self._colors = class_colors(words.tree)
+        # Most titles and notes recur.
+        self._texts: Memo[tuple[str, int, int], tuple[str, int, int]] = Memo(
+            lambda key: _text(*key)
+        )
         self._n_leaves = words.tree.sum_over_leaves(np.ones(words.tree.node_count))
         if not words.is_classifier:
             self._places = places_in_range(words.tree.value[:, :, 0])
@@ -88,35 +82,39 @@ class Cards:
     def card(self, entry: Entry, is_cut: bool = False, n_hidden: int = 0) -> Card:
         """Draw an entry, which `is_cut` if none of its branches show; `n_hidden` if some do not."""
         words, node = self._words, entry.node
-        is_end = entry.split is None or is_cut
+        is_end = not entry.children or is_cut
         weight = self._tree.weighted_n_node_samples.item(node)
         size = _rows(weight, self._tree.n_node_samples.item(node))
+        answer = words.answer(node)
         if entry.is_fallback:
-            title, notes, weight = words.answer(node), ["no rows"], 0.0
+            title, notes, weight = answer, ["no rows"], 0.0
         elif is_end:
-            title, notes = words.answer(node), [size]
+            title, notes = answer, [size]
             if words.is_classifier and self._tree.n_outputs == 1:
                 notes = [f"{rounding.percent(words.confidences.item(node))} of {size}"]
             if is_cut:
                 notes.append(f"{self._n_leaves[node]:,.0f} leaves below")
         else:
-            title, notes = entry.ways[0].subject, [size]
+            title, notes = entry.children[0].subject, [size]
             if not words.is_classifier:
-                notes.insert(0, f"value {words.answer(node)}")
+                notes.insert(0, f"value {answer}")
             if n_hidden:
                 notes.append(f"{n_hidden:,} lighter branches not shown")
-        lines = _lines(title, _TITLE_SIZE) + _lines("\n".join(notes), _NOTE_SIZE)
-        width, text_height = _measure(lines)
-        width = max(width, _LEAST_WIDTH)
-        bars_top = text_height + 9
+        heading, title_width, bottom = self._texts[title, _TITLE_SIZE, 6]
+        width = max(title_width, _LEAST_WIDTH)
+        for note in notes:
+            markup, note_width, bottom = self._texts[note, _NOTE_SIZE, bottom]
+            heading, width = heading + markup, max(width, note_width)
+        bars_top = bottom + 3
         height = bars_top + self._tree.n_outputs * (_BAR + 3) + 6
         color, strength = self._color(node) if is_end else (LINE, 0.0)
+        fill = tint(color, strength) if is_end else "#ffffff"
         dashes = ' stroke-dasharray="4 3"' if is_cut or entry.is_fallback else ""
-        style = f'rx="8" fill="{tint(color, strength)}" stroke="{color}" stroke-width="1.5"{dashes}'
-        label, label_width, label_height = self._label(entry.clause)
+        style = f'rx="8" fill="{fill}" stroke="{color}" stroke-width="1.5"{dashes}'
+        label, label_width, label_height = self._label(entry)
         markup = (
-            f"<title>{escape(self._tooltip(entry), False)}</title>{label}"
-            f"{_box(width, 0, height, style)}{_texts(lines, 6)}"
+            f"<title>{escape(self._tooltip(entry, answer), False)}</title>{label}"
+            f"{_box(width, 0, height, style)}{heading}"
             f"{self._bars(node, width - 2 * _PADDING, bars_top)}"
         )
         link_width = round(1.2 + 9 * weight / self._tree.weighted_n_node_samples.item(0), 1)
@@ -129,35 +127,30 @@ class Cards:
             return self._colors[0][self._words.winners.item(node)], 0.16
         return PALETTE[0], 0.03 + 0.25 * self._places.item(node)
 
-    def _label(self, clause: Clause | None) -> tuple[str, int, int]:
-        if clause is None:
+    def _label(self, entry: Entry) -> tuple[str, int, int]:
+        if not entry.depth:
             return "", 0, 0
-        text = self._words.test(clause)
-        for start, symbol in _SYMBOLS.items():
-            if text.startswith(start):
-                text = symbol + text.removeprefix(start)
-                break
+        relation, _, text = entry.test.partition(" ")
+        if relation in _SYMBOLS:
+            text = _SYMBOLS[relation] + text
         else:
-            if clause.codes is not None:
-                text = "all but " * clause.negated + text[text.index("{") + 1 : -1]
-        lines = _lines(text, _LABEL_SIZE)
-        if (gap := self._words.gap(clause)) and not self._words.blend_note:
-            lines += _lines(gap, _NOTE_SIZE)
-        width, height = _measure(lines)
-        width, height = width - 4, height + 5
+            text = "all but " * (relation == "not") + text[text.index("{") + 1 : -1]
+        gap = "" if self._words.blend_note else entry.gap
+        height = _height(text, _LABEL_SIZE) + (_height(gap, _NOTE_SIZE) if gap else 0) + 5
         top = -height - STEM
-        pill = _box(width, top, height, f'rx="10" fill="{PILL}"')
-        return pill + _texts(lines, top + 2), width, height + STEM
+        markup, width, bottom = _text(text, _LABEL_SIZE, top + 2)
+        if gap:
+            note, note_width, _ = self._texts[gap, _NOTE_SIZE, bottom]
+            markup, width = markup + note, max(width, note_width)
+        return _box(width - 4, top, height, f'rx="10" fill="{PILL}"') + markup, width - 4, -top
 
     def _bars(self, node: int, width: int, top: int) -> str:
         """Draw each output's class shares, or where its value lies among all the nodes' values."""
-        parts = []
+        markup, tree = "", self._tree
         for output, colors in enumerate(self._colors):
+            shares: dict[str, float] = {}
             if self._words.is_classifier:
-                shares: dict[str, float] = {}
-                for color, share in zip(
-                    colors, self._tree.value[node, output].tolist(), strict=False
-                ):
+                for color, share in zip(colors, tree.value[node, output].tolist(), strict=False):
                     shares[color] = shares.get(color, 0.0) + share
             else:
                 place = self._places.item(node, output)
@@ -165,19 +158,20 @@ class Cards:
             left, y = -width / 2, top + output * (_BAR + 3)
             for color, share in shares.items():
                 if share > 0:
-                    parts.append(
+                    markup += (
                         f'<rect x="{left:.1f}" y="{y}" width="{share * width:.1f}" '
                         f'height="{_BAR}" fill="{color}"/>'
                     )
                     left += share * width
-        return "".join(parts)
+        return markup
 
-    def _tooltip(self, entry: Entry) -> str:
-        words = self._words
-        lines = [] if entry.clause is None else [words.sentence(entry.clause)]
-        if entry.ways and (fills := words.fills(entry.ways[0])):
+    def _tooltip(self, entry: Entry, answer: str) -> str:
+        words, lines = self._words, []
+        if entry.depth:
+            lines.append(f"{entry.subject} {entry.test}{entry.gap and ' '}{entry.gap}")
+        if entry.children and (fills := words.fills(entry.children[0].clause)):
             lines.append(fills)
-        lines.append(f"node {entry.node}: {words.answer(entry.node)}")
+        lines.append(f"node {entry.node}: {answer}")
         if words.is_classifier and not entry.is_fallback:
             for names, weights in zip(words.classes, words.class_weights(entry.node), strict=True):
                 pairs = zip(names, weights, strict=True)

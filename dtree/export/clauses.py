@@ -59,8 +59,12 @@ def both(first: Clause, second: Clause, n_levels: int) -> Clause:
         first.subject,
         first.missing * second.missing,
         first.known and second.known,
-        max(filter(None, (first.lower, second.lower)), default=None),
-        min(filter(None, (first.upper, second.upper)), default=None),
+        max(first.lower, second.lower)
+        if first.lower and second.lower
+        else first.lower or second.lower,
+        min(first.upper, second.upper)
+        if first.upper and second.upper
+        else first.upper or second.upper,
     )
     if first.codes is None or second.codes is None:
         return merged

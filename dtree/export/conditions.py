@@ -1,10 +1,8 @@
 """What sends a row down each branch of a tree: the one description that every export reads."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from dtree.estimators.base import TreeEstimator
 from dtree.tree import BLEND, OBLIQUE, Tree
 
 Relation = Literal["<=", ">", "known", "missing", "in"]
@@ -81,16 +79,6 @@ class Split(NamedTuple):
     branches: tuple[Branch, ...]
 
 
-def fitted_tree(model: Any) -> Tree:
-    """Return the tree of a fitted model, or raise an error that says what `model` is instead."""
-    if not isinstance(model, TreeEstimator):
-        kind = type(model)
-        raise TypeError(
-            f"A {kind.__module__}.{kind.__qualname__} is not an estimator instance from dtree."
-        )
-    return model._fitted_tree()
-
-
 def split_at(tree: Tree, node: int) -> Split | None:
     """Return the test at `node`, or None if it is a leaf."""
     n_children = tree.n_children.item(node)
@@ -100,7 +88,7 @@ def split_at(tree: Tree, node: int) -> Split | None:
     kind: Literal["ordered", "missing", "levels", "oblique"] = "ordered"
     relations: tuple[Relation, ...] = ("<=", ">")
     terms: tuple[Term, ...] = ()
-    codes: list[list[int]] = [[] for _ in range(n_children)]
+    codes: list[tuple[int, ...]] = [(), ()]
     if feature == OBLIQUE:
         kind, span = "oblique", slice(*tree.term_offsets[node : node + 2])
         arrays = tree.term_features, tree.term_weights, tree.term_fills
@@ -109,35 +97,18 @@ def split_at(tree: Tree, node: int) -> Split | None:
         kind, span = "levels", slice(*tree.level_offsets[node : node + 2])
         relations = ("in",) * n_children
         listed = tree.level_codes[span].tolist(), tree.level_branches[span].tolist()
+        groups: list[list[int]] = [[] for _ in relations]
         for code, branch in zip(*listed, strict=True):
-            codes[branch].append(code)
+            groups[branch].append(code)
+        codes = list(map(tuple, groups))
     elif threshold == math.inf:
         kind, relations = "missing", ("known", "missing")
     first, missing = tree.first_child.item(node), tree.missing_branch.item(node)
-    branches = tuple(
-        Branch(first + at, relation, tuple(codes[at]), at == missing, tree.share.item(first + at))
+    branches = [
+        Branch(first + at, relation, codes[at], at == missing, tree.share.item(first + at))
         for at, relation in enumerate(relations)
-    )
+    ]
     low, high = tree.cut_low.item(node), tree.cut_high.item(node)
-    return Split(node, kind, feature, terms, threshold, low, high, missing == BLEND, branches)
-
-
-class Visit(NamedTuple):
-    """A node, with the split and branch that lead to it (None at the root) and its own split."""
-
-    node: int
-    depth: int
-    parent: Split | None
-    branch: Branch | None
-    split: Split | None
-
-
-def walk(tree: Tree, max_depth: int | None = None) -> Iterator[Visit]:
-    """Yield the nodes down to `max_depth` in reading order: a node, then each of its subtrees."""
-    waiting: list[tuple[int, int, Split | None, Branch | None]] = [(0, 0, None, None)]
-    while waiting:
-        node, depth, parent, branch = waiting.pop()
-        split = split_at(tree, node)
-        yield Visit(node, depth, parent, branch, split)
-        if split is not None and depth != max_depth:
-            waiting += [(way.child, depth + 1, split, way) for way in reversed(split.branches)]
+    return Split(
+        node, kind, feature, terms, threshold, low, high, missing == BLEND, tuple(branches)
+    )

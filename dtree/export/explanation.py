@@ -11,9 +11,10 @@ from dtree import routing
 from dtree.data import Table, read_features
 from dtree.data.series import library_of
 from dtree.export import rounding
+from dtree.export.arguments import check_options
 from dtree.export.clauses import Bound, Clause
 from dtree.export.conditions import Split, split_at
-from dtree.export.wording import MAX_LEVELS, Wording, bracketed, check_options, plain
+from dtree.export.wording import MAX_LEVELS, Wording, bracketed, plain
 
 
 class Path(NamedTuple):
@@ -173,7 +174,7 @@ class _Steps:
         if tree.n_children[end]:
             feature = tree.feature.item(end)
             level = self._words.level(feature, int(self._value(feature)))
-            texts.append(f"{self._words.name(feature)} = {level}, which has no branch here")
+            texts.append(f"{self._words.names[feature]} = {level}, which has no branch here")
         while node:
             parent = tree.parent.item(node)
             if node not in self._texts:
@@ -230,7 +231,7 @@ class _Steps:
             value = self._value(feature)
             if math.isnan(value):
                 value = fill
-                notes += f", with {rounding.full(fill)} for the missing {words.name(feature)}"
+                notes += f", with {rounding.full(fill)} for the missing {words.names[feature]}"
             values.append(value)
             total += weight * value
         low, high = _neighbours(split, total)
@@ -239,7 +240,7 @@ class _Steps:
         error = rounding.slack(split.threshold, low, high) / 2
         shown = rounding.number_near(total, error, rounding.significant, rounding.DIGITS)
         clause = _with_cut(clause._replace(subject=subject), Bound(split.threshold, cut))
-        return f"{words.sentence(clause)} (is {shown or rounding.full(total)}{notes})"
+        return f"{words.sentence(clause)} (is {shown}{notes})"
 
 
 def _neighbours(split: Split, value: float) -> tuple[float, float]:

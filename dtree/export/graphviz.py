@@ -9,13 +9,10 @@ from dtree.export.output import OutFile, deliver
 from dtree.export.wording import MAX_LEVELS, printable
 
 
-def _escaped(line: str) -> str:
-    # Graphviz reads backslash escapes and HTML entities in quoted strings too.
-    return line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
-
-
 def _plain_label(lines: list[str]) -> str:
-    return '"' + "\\n".join(map(_escaped, lines)) + '"'
+    # Graphviz reads backslash escapes and HTML entities in quoted strings too.
+    text = "\n".join(lines).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return '"' + text.replace("\n", "\\n") + '"'
 
 
 def _html_label(lines: list[str], has_subscripts: bool) -> str:

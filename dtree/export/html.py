@@ -6,11 +6,12 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from dtree.export.arguments import check_options
 from dtree.export.cards import BAND, GAP, LINE, TEXT_STYLE, Cards
 from dtree.export.outline import outline
 from dtree.export.output import OutFile, deliver
 from dtree.export.svg import depth_that_fits
-from dtree.export.wording import MAX_LEVELS, Wording, check_options, printable
+from dtree.export.wording import MAX_LEVELS, Wording, printable
 
 
 def export_html(

@@ -4,13 +4,13 @@ from functools import cache
 from itertools import accumulate
 from typing import Any
 
+from dtree.export.arguments import check_options, fitted_tree
 from dtree.export.boxes import Boxes
 from dtree.export.colors import OTHER, PALETTE
-from dtree.export.conditions import fitted_tree
 from dtree.export.layout import row_heights, tidy_layout
 from dtree.export.rounding import significant
 from dtree.export.typeset import is_wide
-from dtree.export.wording import MAX_LEVELS, check_options
+from dtree.export.wording import MAX_LEVELS
 
 # Lengths are in ems, until the axes give the font its size.
 _PADDING, _LINE, _GAP, _BAND = 0.45, 1.25, 0.7, 1.6

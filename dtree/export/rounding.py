@@ -8,7 +8,7 @@ import numpy as np
 from dtree.data.schema import Column
 
 DIGITS = 4
-_MOST_DIGITS = 17
+_SAFE_DIGITS, _MOST_DIGITS = 15, 17  # a float keeps any 15 digits, and 17 tell all floats apart
 
 # Times are written from whole ticks, fine enough to hold a nanosecond column's midpoints.
 _TICKS_PER_MICROSECOND = 10_000
@@ -32,9 +32,10 @@ def as_typed(value: float) -> str:
 
 def significant(value: float, digits: int = DIGITS) -> str:
     """Return `value` to some significant digits, keeping all those before the point."""
-    if 10**digits <= abs(value) < 1e15:
-        return f"{value:.0f}"
-    return full(float(f"{value:.{digits}g}"))
+    text = "%.*g" % (digits, value + 0.0)  # noqa: UP031 (a nested f-string is slower)
+    if "e" not in text and digits <= _SAFE_DIGITS:
+        return text
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else full(float(text))
 
 
 def to_places(value: float, places: int) -> str:
@@ -66,19 +67,20 @@ def slack(threshold: float, low: float, high: float) -> float:
 
     That is halfway to the nearer neighbour, which keeps it clear of how a float32 value prints.
     """
-    room = min(threshold - low, high - threshold) / 2
-    return room if room > 0 else 0.0
+    below, above = threshold - low, high - threshold
+    room = above if above < below else below
+    return room / 2 if room > 0 else 0.0
 
 
-def number_near(
-    value: float, error: float, write: Callable[[float, int], str], digits: int
-) -> str | None:
-    """Return ``write(value, n)`` for the least ``n >= digits`` that is within `error`, if any."""
-    for more in range(digits, digits + _MOST_DIGITS):
-        text = write(value, more)
+def number_near(value: float, error: float, write: Callable[[float, int], str], digits: int) -> str:
+    """Return ``write(value, n)`` for the least ``n >= digits`` within `error`, or else `full`."""
+    too_many = digits + _MOST_DIGITS
+    while digits < too_many:
+        text = write(value, digits)
         if abs(float(text) - value) <= error:
             return text
-    return None
+        digits += 1
+    return full(value)
 
 
 def weights_near(weights: Sequence[float], values: Sequence[float], error: float) -> list[str]:

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from dtree.export import rounding
-from dtree.export.clauses import Clause
-from dtree.export.outline import outline
-from dtree.export.wording import MAX_LEVELS, Wording, check_options
+from dtree.export.arguments import check_options
+from dtree.export.clauses import Clause, both
+from dtree.export.outline import clause_of, outline
+from dtree.export.wording import MAX_LEVELS, Wording
 
 
 class Condition(NamedTuple):
@@ -125,8 +126,8 @@ class Rules(list[Rule]):
         return table
 
 
-def _condition(words: Wording, clause: Clause) -> tuple[Condition, str]:
-    """Return a clause's data, and its text for use between "and"s."""
+def _condition(words: Wording, clause: Clause) -> tuple[Clause, Condition, str]:
+    """Return a clause with its public form, and its text for use between "and"s."""
     has_gap = bool(words.gap(clause)) and not words.blend_note
     levels, text = words.schema.column(clause.feature).levels, words.sentence(clause, has_gap)
     condition = Condition(
@@ -137,10 +138,10 @@ def _condition(words: Wording, clause: Clause) -> tuple[Condition, str]:
         clause.negated,
         clause.known,
         clause.missing,
-        tuple((words.raw_name(feature), weight, fill) for feature, weight, fill in clause.terms),
+        tuple([(words.raw_name(at), weight, fill) for at, weight, fill in clause.terms]),
         text,
     )
-    return condition, f"({text})" if has_gap else text
+    return clause, condition, f"({text})" if has_gap else text
 
 
 def export_rules(
@@ -180,17 +181,21 @@ def export_rules(
     predictions = words.predictions(tree.value)
     confidences = words.confidences.mean(axis=1).tolist() if words.is_classifier else None
     rules = Rules(note=words.blend_note)
-    # The conditions at each depth of the current path. Each is worded once, where it last changed.
-    stack: list[dict[int, tuple[Condition, str]]] = [{}]
+    # The conditions at each depth of the current path, by column; each sum has a negative key of
+    # its own. Each is worded once, where it last changed.
+    stack: list[dict[int, tuple[Clause, Condition, str]]] = [{}]
     for entry in outline(words):
-        if entry.clause is not None:
-            key = next(reversed(entry.path)) if entry.clause.terms else entry.clause.feature
+        if entry.depth:
             del stack[entry.depth :]
-            stack.append(stack[-1] | {key: _condition(words, entry.path[key])})
-        if entry.split is not None:
+            path, clause = stack[-1], clause_of(tree, entry)
+            key = -entry.depth if clause.terms else clause.feature
+            if key in path:
+                clause = both(path[key][0], clause, words.n_levels(key))
+            stack.append(path | {key: _condition(words, clause)})
+        if entry.children:
             continue
         node, parts = entry.node, stack[-1].values()
-        premise = " and ".join([text for _, text in parts])
+        premise = " and ".join([text for _, _, text in parts])
         answer = words.answer(node)
         rule = Rule(
             node,
@@ -199,7 +204,7 @@ def export_rules(
             0.0 if entry.is_fallback else supports[node],
             None if confidences is None else confidences[node],
             0 if entry.is_fallback else tree.n_node_samples.item(node),
-            tuple([condition for condition, _ in parts]),
+            tuple([condition for _, condition, _ in parts]),
         )
         (rules.fallbacks if entry.is_fallback else rules).append(rule)
     return rules

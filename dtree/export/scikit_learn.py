@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dtree.data import Schema
-from dtree.export.conditions import fitted_tree
+from dtree.export.arguments import fitted_tree
 from dtree.tree import Tree
 
 # Those that scikit-learn's trees take too, with the same meaning.

@@ -8,6 +8,7 @@ import numpy as np
 
 from dtree.data import Schema
 from dtree.data.schema import Column
+from dtree.export.arguments import column_names
 from dtree.tree import Tree
 
 _KINDS = {
@@ -30,9 +31,9 @@ def given_names(schema: Schema, feature_names: Sequence[str] | None) -> Sequence
     """Return the caller's column names if there are any, checked, or else the model's."""
     if feature_names is None:
         return schema.names
-    names = [] if isinstance(feature_names, str) else list(feature_names)
-    if len(names) != schema.n_columns or not all(isinstance(name, str) for name in names):
-        raise ValueError(f"feature_names must be {schema.n_columns} strings, one for each column.")
+    names = column_names(feature_names, schema)
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError("feature_names must be strings.")
     if len(set(names)) < len(names):
         raise ValueError("feature_names has a name twice.")
     return names

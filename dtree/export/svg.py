@@ -3,11 +3,12 @@
 from itertools import accumulate
 from typing import Any
 
+from dtree.export.arguments import check_options
 from dtree.export.cards import BAND, GAP, LINE, TEXT_STYLE, Cards
 from dtree.export.layout import row_heights, tidy_layout
 from dtree.export.outline import outline
 from dtree.export.output import OutFile, deliver
-from dtree.export.wording import MAX_LEVELS, Wording, check_options
+from dtree.export.wording import MAX_LEVELS, Wording
 from dtree.tree import Tree
 
 _MARGIN = 8
@@ -69,8 +70,8 @@ def depth_that_fits(tree: Tree) -> int:
 def _draw(words: Wording, max_depth: int | None, max_branches: int | None = None) -> str:
     artist, cards, parents, depths = Cards(words), [], [], []
     for entry in outline(words, max_depth, max_branches):
-        is_cut = entry.split is not None and entry.depth == max_depth
-        n_hidden = 0 if max_branches is None else max(len(entry.ways) - max_branches, 0)
+        is_cut = bool(entry.children) and entry.depth == max_depth
+        n_hidden = 0 if max_branches is None else max(len(entry.children) - max_branches, 0)
         cards.append(artist.card(entry, is_cut, n_hidden))
         parents.append(entry.parent)
         depths.append(entry.depth)
@@ -88,17 +89,19 @@ def _draw(words: Wording, max_depth: int | None, max_branches: int | None = None
     starts = list(accumulate(steps, initial=first))
     height = starts[-1] - BAND + _MARGIN
 
+    xs = [f"{centre + left:.1f}" for centre in centres]
+    ys = [round(start + label) for start, label in zip(starts, labels, strict=False)]
+    # Links bend only in the band between two rows, so they cross no card or label.
+    bends = [[f"{end - BAND * part:.0f}" for part in (1, 0.35, 0.65, 0)] for end in starts]
     links, nodes = [], []
-    for card, parent, depth, centre in zip(cards, parents, depths, centres, strict=True):
-        x, y = f"{centre + left:.1f}", starts[depth] + labels[depth]
-        nodes.append(f'<g transform="translate({x} {y:.0f})">{card.markup}</g>\n')
+    for card, parent, depth, x in zip(cards, parents, depths, xs, strict=True):
+        y = ys[depth]
+        nodes.append(f'<g transform="translate({x} {y})">{card.markup}</g>\n')
         if depth:
-            # Links bend only in the band between two rows, so they cross no card or label.
-            above, end = f"{centres[parent] + left:.1f}", starts[depth]
+            above, (start, leaving, arriving, end) = xs[parent], bends[depth]
             links.append(
-                f'<path d="M{above} {starts[depth - 1] + labels[depth - 1] + 9:.0f}'
-                f"V{end - BAND:.0f}C{above} {end - BAND * 0.35:.0f} {x} {end - BAND * 0.65:.0f} "
-                f'{x} {end:.0f}V{y:.0f}" stroke-width="{card.link_width}"/>\n'
+                f'<path d="M{above} {ys[depth - 1] + 9}V{start}C{above} {leaving} {x} {arriving} '
+                f'{x} {end}V{y}" stroke-width="{card.link_width}"/>\n'
             )
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height:.0f}" '

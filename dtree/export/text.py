@@ -1,11 +1,14 @@
 """A tree as indented text."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from dtree.export.arguments import check_options
+from dtree.export.memo import Memo
 from dtree.export.outline import outline
-from dtree.export.wording import MAX_LEVELS, Wording, bracketed, check_options
+from dtree.export.wording import MAX_LEVELS, Wording, bracketed
 from dtree.tree import Tree
 
 
@@ -68,23 +71,24 @@ def export_text(
     )
     words = Wording(decision_tree, feature_names, class_names, max_levels, show_missing, decimals)
     last_depth = None if max_depth is None else max_depth + 1
-    heights = None if max_depth is None else _heights(words.tree)
-    indent, stem = "|" + " " * spacing, "|" + "-" * spacing
+    is_cut = last_depth is not None and last_depth < words.tree.max_depth
+    heights = _heights(words.tree).data if is_cut else ()
+    margins: Memo[int, str] = Memo(lambda depth: f"|{' ' * spacing}" * depth + f"|{'-' * spacing} ")
+    leaf = _leaf_writer(words, show_weights)
     lines = []
     for entry in outline(words, last_depth):
-        if entry.clause is not None:
-            text = words.sentence(entry.clause)
-            at = len(entry.clause.subject)
-            if text.startswith(" > ", at):  # line the threshold up with that after "<="
-                text = f"{text[:at]} >  {text[at + 3 :]}"
-            elif fills := words.fills(entry.clause):
-                text += f" {fills}"
-            lines.append(f"{indent * (entry.depth - 1)}{stem} {text}\n")
-        if entry.split is None:
-            lines.append(f"{indent * entry.depth}{stem} {_leaf(words, entry.node, show_weights)}\n")
-        elif heights is not None and entry.depth == last_depth:
-            height = heights[entry.node]
-            lines.append(f"{indent * entry.depth}{stem} truncated branch of depth {height}\n")
+        depth, test = entry.depth, entry.test
+        if depth:
+            note = entry.gap
+            if test[0] == ">":
+                test = test.replace(" ", "  ", 1)  # to line the threshold up with that after "<="
+            elif entry.clause:
+                note = note or words.fills(entry.clause)
+            lines.append(f"{margins[depth - 1]}{entry.subject} {test}{note and ' '}{note}\n")
+        if not entry.children:
+            lines.append(f"{margins[depth]}{leaf(entry.node)}\n")
+        elif depth == last_depth:
+            lines.append(f"{margins[depth]}truncated branch of depth {heights[entry.node]}\n")
     return "".join(lines)
 
 
@@ -96,10 +100,12 @@ def _heights(tree: Tree) -> np.ndarray:
     return heights
 
 
-def _leaf(words: Wording, node: int, show_weights: bool) -> str:
-    if not words.is_classifier:
-        return f"value: [{', '.join(words.answers(node))}]"
-    if not show_weights:
-        return f"class: {words.answer(node)}"
-    lists = [f"[{', '.join(map(words.number, weights))}]" for weights in words.class_weights(node)]
-    return f"weights: {bracketed(lists)} class: {words.answer(node)}"
+def _leaf_writer(words: Wording, show_weights: bool) -> Callable[[int], str]:
+    def with_weights(node: int) -> str:
+        lists = [f"[{', '.join(map(words.number, row))}]" for row in words.class_weights(node)]
+        return f"weights: {bracketed(lists)} class: {words.answer(node)}"
+
+    if words.is_classifier:
+        return with_weights if show_weights else lambda node: f"class: {words.answer(node)}"
+    start, end = ("value: [", "]") if words.tree.n_outputs == 1 else ("value: ", "")
+    return lambda node: f"{start}{words.answer(node)}{end}"

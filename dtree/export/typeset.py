@@ -2,7 +2,8 @@
 
 import textwrap
 import unicodedata
-from functools import cache
+
+from dtree.export.memo import Memo
 
 # Upper bounds in ems for Helvetica and Arial. Other characters get a whole em or more.
 _WIDTHS = {
@@ -21,7 +22,6 @@ def is_wide(character: str) -> bool:
     return unicodedata.east_asian_width(character) in "WF"
 
 
-@cache
 def _width(character: str) -> float:
     if unicodedata.combining(character):
         return 0.0
@@ -31,13 +31,18 @@ def _width(character: str) -> float:
     return _WIDTH_OF.get(base, 1.02 if is_wide(base) or not base.islower() else 0.75)
 
 
+_width_of = Memo(_width).__getitem__
+
+
 def text_width(text: str, size: float, bold: bool = False) -> float:
     """Return the room that a line needs at a font size."""
-    return sum(map(_width, text)) * size * (_BOLD if bold else 1)
+    return sum(map(_width_of, text)) * size * (_BOLD if bold else 1)
 
 
 def wrapped(text: str, length: int = 30) -> list[str]:
     """Return the lines of a text, with long ones broken at spaces."""
+    if len(text) <= length:
+        return text.split("\n")
     lines = []
     for line in text.split("\n"):
         if len(line) <= length:

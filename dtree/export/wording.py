@@ -3,40 +3,26 @@
 import heapq
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from dtree.estimators.multiway import C45Classifier
 from dtree.export import rounding
+from dtree.export.arguments import column_names, fitted_tree, listed
 from dtree.export.clauses import Bound, Clause, with_levels
-from dtree.export.conditions import Split, fitted_tree
-from dtree.parameters import NONE, check_parameters, one_of, real, whole
+from dtree.export.conditions import Split
+from dtree.export.memo import Memo
 from dtree.tree import BLEND, OBLIQUE
 
 MAX_LEVELS = 8
-_ALLOWED = {
-    "max_depth": (NONE, whole(0)),
-    "max_levels": (NONE, whole(1)),
-    "decimals": (NONE, whole(0)),
-    "precision": (NONE, whole(0)),
-    "spacing": (whole(1),),
-    "label": (one_of("all", "root", "none"),),
-    "fontsize": (NONE, real(0)),
-}
+AT_MOST, ABOVE = "<= ", "> "
 # What would break a line, or XML.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 # Levels that would be lost, or misread, in a list or a sentence.
 _NEEDS_QUOTES = re.compile(r'^$|^[\s"]|\s$|[,{}]|\b(missing|or|and)\b')
-
-
-def check_options(function: str, **options: Any) -> None:
-    """Raise ValueError for an option of an export that is out of range."""
-    rules = {name: _ALLOWED[name] for name in options}
-    check_parameters(SimpleNamespace(**options), rules, function)
 
 
 def printable(text: str) -> str:
@@ -49,12 +35,6 @@ def _level_text(level: Any) -> str:
     if _NEEDS_QUOTES.search(text):
         text = '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
     return printable(text)
-
-
-def _listed(names: Any, argument: str) -> list[Any]:
-    if isinstance(names, str | bytes | dict | set) or not np.iterable(names):
-        raise TypeError(f"{argument} must be a list of names, not {type(names).__name__}.")
-    return list(names)
 
 
 class Wording:
@@ -95,19 +75,18 @@ class Wording:
         self.is_classifier = model._classes is not None
         self.max_levels, self.show_missing, self._multiline = max_levels, show_missing, multiline
         self._decimals, self._boxed = decimals, boxed
-        self._fixed = rounding.at_most_places if boxed else rounding.to_places
+        fixed = rounding.at_most_places if boxed else rounding.to_places
+        self._write: Callable[[float, int], str] = (
+            rounding.significant if decimals is None else fixed
+        )
+        self._digits = rounding.DIGITS if decimals is None else decimals
         # C4.5's thresholds are training values, which are shown as they are.
         self._is_snapped = isinstance(model, C45Classifier)
-        self._names = None if feature_names is None else _listed(feature_names, "feature_names")
-        if self._names is not None and len(self._names) != self.schema.n_columns:
-            raise ValueError(
-                f"feature_names must contain {self.schema.n_columns} elements, "
-                f"got {len(self._names)}."
-            )
-        self._shown_names: dict[int, str] = {}
+        self._names = None if feature_names is None else column_names(feature_names, self.schema)
+        self.names: Memo[int, str] = Memo(lambda feature: self._shown(self.raw_name(feature)))
         labels = [classes.labels for classes in model._classes or ()]
         if class_names is not None and len(labels) == 1:
-            class_names = _listed(class_names, "class_names")[: len(labels[0]) if boxed else None]
+            class_names = listed(class_names, "class_names")[: len(labels[0]) if boxed else None]
             if len(class_names) != len(labels[0]):
                 raise ValueError(
                     f"class_names has {len(class_names)} names, but the tree was fitted with "
@@ -129,12 +108,6 @@ class Wording:
         is_unnamed = self._boxed and self.schema.names is None
         return f"x[{feature}]" if is_unnamed else self.schema.name(feature)
 
-    def name(self, feature: int) -> str:
-        """Return the name of a column as it is shown."""
-        if feature not in self._shown_names:
-            self._shown_names[feature] = self._shown(self.raw_name(feature))
-        return self._shown_names[feature]
-
     def n_levels(self, feature: int) -> int:
         """Return how many levels a column has."""
         return len(self.schema.column(feature).levels)
@@ -145,31 +118,27 @@ class Wording:
 
     def cut(self, feature: int, threshold: float, low: float, high: float) -> str:
         """Return a threshold, rounded no further than keeps it between `low` and `high`."""
-        column = self.schema.column(feature)
-        if column.kind not in ("number", "boolean"):
+        column = self.schema.typed.get(feature)
+        if column and column.kind not in ("number", "boolean"):
             if self._is_snapped:
                 return rounding.exact_time(column, threshold)
             return rounding.time_between(column, threshold, low, high)
         if self._is_snapped:
             return rounding.as_typed(threshold)
         error = rounding.slack(threshold, low, high)
-        if self._decimals is None:
-            text = rounding.number_near(threshold, error, rounding.significant, rounding.DIGITS)
-        else:
-            text = rounding.number_near(threshold, error, self._fixed, self._decimals)
-        return text or rounding.full(threshold)
+        return rounding.number_near(threshold, error, self._write, self._digits)
 
     def subject(self, split: Split, values: Sequence[float] | None = None) -> str:
         """Return what a split tests. A sum has the digits that `values`, or typical ones, need."""
         if split.feature != OBLIQUE:
-            return self.name(split.feature)
+            return self.names[split.feature]
         features, weights, fills = zip(*split.terms, strict=True)
         error = rounding.slack(split.threshold, split.low, split.high) / 2
         texts = rounding.weights_near(weights, fills if values is None else values, error)
         addends = []
         for text, feature in zip(texts, features, strict=True):
             factor = f"{text.lstrip('-')}*".removeprefix("1*")
-            addends.append(f"{'-' if text[0] == '-' else '+'} {factor}{self.name(feature)}")
+            addends.append(f"{'-' if text[0] == '-' else '+'} {factor}{self.names[feature]}")
         text = ("\n" if self._multiline else " ").join(addends)
         return text[2:] if text[0] == "+" else "-" + text[2:]
 
@@ -197,7 +166,7 @@ class Wording:
     def other_levels(self, split: Split, missing: float = 0.0, child: int = -1) -> Clause:
         """Return the clause for the levels that no branch lists, but for that to `child`."""
         feature, n_levels = split.feature, self.n_levels(split.feature)
-        clause = Clause(feature, self.name(feature), missing)
+        clause = Clause(feature, self.names[feature], missing)
         codes = frozenset().union(*(way.codes for way in split.branches if way.child != child))
         return with_levels(clause, codes, True, n_levels)
 
@@ -215,7 +184,7 @@ class Wording:
             return "is not missing"
         if self.schema.column(clause.feature).kind == "boolean" and 0 <= bound.value < 1:
             return "= False" if clause.upper else "= True"
-        return f"<= {bound.text}" if clause.upper else f"> {bound.text}"
+        return (AT_MOST if clause.upper else ABOVE) + bound.text
 
     def _level_test(self, feature: int, codes: frozenset[int], negated: bool) -> str:
         shown = heapq.nsmallest(self.max_levels or len(codes), codes)
@@ -233,11 +202,11 @@ class Wording:
         part = "" if clause.missing == 1 else f" ({rounding.percent(clause.missing)})"
         return f"or missing{part}"
 
-    def fills(self, clause: Clause) -> str:
+    def fills(self, clause: Clause | None) -> str:
         """Return what an oblique sum takes missing values to be; or nothing."""
-        if not (self.show_missing and clause.terms):
+        if not (self.show_missing and clause and clause.terms):
             return ""
-        pairs = [f"{self.name(t.feature)} = {rounding.significant(t.fill)}" for t in clause.terms]
+        pairs = [f"{self.names[t.feature]} = {rounding.significant(t.fill)}" for t in clause.terms]
         return f"(if missing: {', '.join(pairs)})"
 
     def sentence(self, clause: Clause, with_gap: bool = True) -> str:
@@ -287,28 +256,25 @@ class Wording:
 
     def number(self, value: float) -> str:
         """Return a weight or an impurity."""
-        if self._decimals is None:
-            return rounding.significant(value)
-        return self._fixed(value, self._decimals)
+        return self._write(value, self._digits)
 
     def target(self, value: float, output: int) -> str:
         """Return a predicted number, with more digits where all predictions lie close together."""
-        spread = self._spreads[output]
-        if self._decimals is not None or not 0 < spread < abs(value):
-            return self.number(value)
-        return rounding.significant(value, rounding.DIGITS + int(math.log10(abs(value) / spread)))
-
-    def answers(self, node: int) -> list[str]:
-        """Return a node's prediction for each output."""
-        if self.is_classifier:
-            codes = self.winners[node].tolist()
-            return [names[code] for names, code in zip(self.classes, codes, strict=True)]
-        values = self.tree.value[node, :, 0].tolist()
-        return [self.target(value, output) for output, value in enumerate(values)]
+        digits = self._digits
+        if self._decimals is None and 0 < (spread := self._spreads[output]) < abs(value):
+            digits += int(math.log10(abs(value) / spread))
+        return self._write(value, digits)
 
     def answer(self, node: int) -> str:
         """Return a node's prediction, in brackets if there are several outputs."""
-        return bracketed(self.answers(node))
+        if self.tree.n_outputs == 1:
+            return self._answer(node, 0)
+        return bracketed([self._answer(node, output) for output in range(self.tree.n_outputs)])
+
+    def _answer(self, node: int, output: int) -> str:
+        if self.is_classifier:
+            return self.classes[output][self.winners.item(node, output)]
+        return self.target(self.tree.value.item(node, output, 0), output)
 
 
 def bracketed(texts: Sequence[str]) -> str:

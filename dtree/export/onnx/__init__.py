@@ -8,7 +8,7 @@ import numpy as np
 import dtree
 from dtree.data import Classes
 from dtree.data.targets import label_values
-from dtree.export.conditions import fitted_tree
+from dtree.export.arguments import fitted_tree
 from dtree.export.shipping import given_names, level_number, unused_prefix, used_columns
 from dtree.tree import Tree
 

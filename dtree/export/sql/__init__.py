@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dtree.data.targets import encode_labels, label_values
-from dtree.export.conditions import fitted_tree
+from dtree.export.arguments import fitted_tree
 from dtree.export.shipping import given_names, used_columns, value_kind
 from dtree.export.sql.blending import Blend
 from dtree.export.sql.cases import case_expression

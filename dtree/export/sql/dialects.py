@@ -6,7 +6,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, ClassVar
 
-_MICROSECOND = dt.timedelta(microseconds=1)
+from dtree.export.shipping import level_number
+
 _GROUP = 16
 
 
@@ -75,7 +76,7 @@ class Dialect:
 
     def _temporal(self, value: Any) -> str:
         if isinstance(value, dt.timedelta):
-            seconds, rest = divmod(value // _MICROSECOND, 10**6)
+            seconds, rest = divmod(level_number(value), 10**6)
             return f"INTERVAL '{seconds} seconds {rest} microseconds'"
         keyword = {dt.datetime: "TIMESTAMP", dt.date: "DATE", dt.time: "TIME"}[type(value)]
         return f"{keyword} '{value}'"
@@ -148,7 +149,7 @@ class SQLite(Dialect):
         return f"({' '.join(steps)})"
 
     def _temporal(self, value: Any) -> str:
-        return str(value // _MICROSECOND) if isinstance(value, dt.timedelta) else f"'{value}'"
+        return str(level_number(value)) if isinstance(value, dt.timedelta) else f"'{value}'"
 
     def number(self, column: str) -> str:
         """Read a column as a float64. SQLite stores NaN as NULL."""
