@@ -66,8 +66,8 @@ def lightgbm_tree(max_depth: int, **parameters: Any) -> Contender:
             "max_depth": max_depth,
             "num_leaves": 2**max_depth,
             "num_threads": options.threads,
-            # Its docs advise naming the faster layout, which saves a trial of both.
-            "force_col_wise": True,
+            # Its docs advise this layout for many rows and few threads. Naming it saves a trial.
+            "force_row_wise": True,
             "metric": "None",
             "verbosity": -1,
         } | parameters
