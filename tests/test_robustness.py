@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -255,6 +256,19 @@ for name in sys.argv[1:]:
     allocator = {"MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_ARENA_MAX": "1"}
     result = run_python(program, *(cls.__name__ for cls in ESTIMATORS), env=os.environ | allocator)
     assert result.stdout.split() == ["True"] * len(ESTIMATORS), result.stderr
+
+
+@each([dtree.DecisionTreeClassifier, dtree.DecisionTreeRegressor, *MULTIWAY])
+def test_a_sparse_matrix_is_never_made_dense(cls):
+    rng, side = np.random.default_rng(0), 20_000
+    matrix = sparse.csr_array((rng.random(side), rng.integers(side, size=(2, side))), (side, side))
+    tracemalloc.start()
+    try:
+        unpruned(cls, max_depth=3).fit(matrix, matrix.sum(axis=1) > 0.5).predict(matrix)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < side * side / 10
 
 
 @each(ESTIMATORS)

@@ -234,7 +234,7 @@ def test_calibration_lowers_the_log_loss(cls):
 @each(ESTIMATORS)
 def test_feature_selection_and_partial_dependence(cls):
     assert RFE(cls(max_depth=3), n_features_to_select=2).fit(X, y).support_[:2].all()
-    low, high = partial_dependence(cls().fit(X, y), X, [0], grid_resolution=2)["average"][0]
+    low, _, high = partial_dependence(cls().fit(X, y), X, [0], grid_resolution=3)["average"][0]
     assert high - low > 0.5
 
 
