@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dtree._core.subtrees import reachable
 from dtree._core.traverse import Router
 
 LEAF = -2  # in `feature` and `threshold`, as in scikit-learn
@@ -282,11 +283,7 @@ class Tree:
 
     def reachable(self, stays_split: np.ndarray) -> np.ndarray:
         """Return a mask of the nodes whose ancestors are all in the mask `stays_split`."""
-        alive = np.ones(self.node_count, bool)
-        for nodes in self.depth_slices[1:]:
-            parents = self.parent[nodes]
-            alive[nodes] = alive[parents] & stays_split[parents]
-        return alive
+        return reachable(self.parent, np.ascontiguousarray(stays_split).view(np.uint8))
 
     def collapse(self, stays_split: np.ndarray) -> "Tree":
         """Return a copy in which every node outside the mask `stays_split` is a leaf."""

@@ -89,7 +89,10 @@ class Reference:
 
     def charge(self, x, y, w):
         if self.criterion == "entropy":
-            chance = np.mean([len(set(output)) - 1 for output in y.T]) / 2 / np.log(2)
+            chance = 0.5 / np.log(2)
+        elif self.criterion == "gini":
+            shares = np.concatenate([np.bincount(output, w) for output in y.T]) / w.sum()
+            chance = (2 * shares * (1 - shares)).max()
         else:
             chance = self.impurity(y, w) * (0.65 if self.criterion == "absolute_error" else 1)
         return 2.5 * (len(np.unique(x)) - 2) * chance * w.mean()

@@ -10,7 +10,7 @@ from test_reference import CART_CRITERIA, cart, random_problem
 import dtree
 from dtree import threads
 from dtree._core import partition
-from dtree.growth import frontier, local, merging
+from dtree.growth import frontier, local, merging, rules
 
 
 def peer(criterion, **parameters):
@@ -210,3 +210,15 @@ def test_skipping_blocks_keeps_c45s_running_best(weighted, monkeypatch):
         trees.append(fit("c45", X, y, weights))
     assert trees[0].node_count > 1
     assert_same_tree(*trees, exact=False)
+
+
+def test_id3_stops_splitting_slivers_of_rows_in_a_huge_tree(monkeypatch):
+    monkeypatch.setattr(rules, "MOST_ID3_NODES", 5000)
+    rng = np.random.default_rng(11)
+    X = rng.random((1000, 10))
+    y = X[:, 0] + X[:, 1] + rng.normal(0, 0.3, 1000) > 1
+    X[rng.random(X.shape) < 0.3] = np.nan
+    with pytest.warns(UserWarning, match="pass 5,000 nodes"):
+        model = dtree.ID3Classifier().fit(X, y)
+    assert model.tree_.node_count < 10_000
+    assert model.score(X, y) > 0.8

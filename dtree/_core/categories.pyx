@@ -3,8 +3,9 @@
 from libc.math cimport INFINITY, NAN, fabs, log2, sqrt
 from libc.stdint cimport int64_t
 
-from dtree._core.batch cimport ABSOLUTE_ERROR, ENTROPY
-from dtree._core.criteria cimport Tally, branch_score, gain_of_scores
+from dtree._core.batch cimport ABSOLUTE_ERROR
+from dtree._core.charges cimport subset_charge, unexplained_share
+from dtree._core.criteria cimport Tally, branch_score, gain_of_scores, larger
 from dtree._core.histogram cimport Codes, bin_tally, fill_histogram, layout_for, scan_bins
 from dtree._core.memory cimport reserve
 from dtree._core.route cimport BLEND
@@ -16,11 +17,9 @@ from dtree._core.sorting cimport Item, sort_entries, sort_items
 
 cdef enum:
     MAX_EXHAUSTIVE_LEVELS = 10
+    MANY_LEVELS = 16
     POWER_ITERATIONS = 12
     LEVELS_PER_ROW = 8  # past this, numbering the node's own levels beats a bin for every level
-
-# In chance gains. Noise alone earns about 0.64 a level, but a split on it also wastes rows.
-cdef double CHARGE_PER_LEVEL = 2.5
 
 
 cdef int reserve_bins(const Search* s, Levels* levels, Py_ssize_t n_bins) except -1 nogil:
@@ -201,14 +200,24 @@ cdef int cut_ordered_levels(Search* s, Levels* levels, bint has_one_mean) except
     return 0
 
 
-cdef double chance_gain(const Search* s, double impurity) noexcept nogil:
-    """The gain that one more degree of freedom brings when the column is noise."""
-    cdef double row_weight = s.node.weight / s.node.count
-    if s.criterion.kind == ENTROPY:  # half a nat for each free class share
-        return row_weight * 0.5 * (s.criterion.n_slots - s.criterion.n_outputs) * s.criterion.scale
-    if s.criterion.kind == ABSOLUTE_ERROR:  # between Laplace noise, 0.5, and normal noise, 0.79
-        return row_weight * 0.65 * impurity
-    return row_weight * impurity
+cdef void take_few_levels(Search* s, Levels* levels, Split* split) noexcept nogil:
+    """Put in `split` a few levels from an end of their order, if at their own charge they win."""
+    cdef Py_ssize_t n = levels.n_present, end, size, best_end = 0, best_size = 0, i
+    cdef Tally tally
+    cdef double gain, score
+    for end in range(2):
+        begin_side(s, False)
+        for size in range(1, n // 4 + 1):
+            tally = bin_tally(s, levels.histogram, levels.order[n - size if end else size - 1])
+            add_tally(&s.left, &tally, 1, s.criterion.n_slots)
+            gain = left_gain(s)
+            if gain > larger(split.score, 0):
+                score = gain * unexplained_share(s, size, n)
+                if score > larger(split.score, 0) + s.tolerance:
+                    split.gain, split.score, best_end, best_size = gain, score, end, size
+                    s.best.left_weight = s.node.weight - s.left.weight if end else s.left.weight
+    for i in range(n if best_size else 0):
+        levels.branches[levels.order[i]] = i >= (n - best_size if best_end else best_size)
 
 
 cdef double gain_of_all_levels(const Search* s, const Levels* levels) noexcept nogil:
@@ -240,8 +249,12 @@ cdef int search_levels(
     s.missing.count = 0  # missing is one more level
     if levels.n_present < 2 or not begin_column(s, False):
         return 0
-    cdef double charge = CHARGE_PER_LEVEL * (levels.n_present - 2) * chance_gain(s, impurity)
-    if s.criterion.kind != ABSOLUTE_ERROR and bar + charge > 0:
+    cdef double charge = subset_charge(s, levels.n_present, impurity)
+    cdef bint may_take_few = (
+        s.has_rival_columns and s.labels != NULL and levels.n_present > MANY_LEVELS
+        and s.node.count > 2 * levels.n_present  # levels of a row or two prove nothing
+    )
+    if s.criterion.kind != ABSOLUTE_ERROR and bar + charge > 0 and not may_take_few:
         if gain_of_all_levels(s, levels) + s.tolerance < bar + charge:
             return 0
     if (
@@ -256,6 +269,8 @@ cdef int search_levels(
         return 0
     split.gain, split.n_children = s.best.gain, 2
     split.score = split.gain - charge
+    if may_take_few and split.gain > bar:
+        take_few_levels(s, levels, split)
     if levels.has_missing:
         split.missing_branch = levels.branches[levels.n_bins - 1]
     else:

@@ -32,6 +32,7 @@ cdef struct Search:
 
     # The rules.
     bint blends
+    bint has_rival_columns
     int64_t min_count
     double min_weight
     double leaf_weight  # `min_weight` before C4.5 raises it for a column

@@ -60,6 +60,7 @@ cdef class Splitter:
         s.blends, s.min_count = task.blends, task.min_count
         s.min_weight = s.leaf_weight = task.min_weight * (1 - 1e-12)
         s.pair_weight, s.case_weight = task.min_cases * task.case_weight, task.case_weight
+        s.has_rival_columns = task.n_columns > 1
         s.n_declared_classes = task.n_declared_classes
 
     def __dealloc__(self):

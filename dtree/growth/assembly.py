@@ -64,6 +64,8 @@ class Assembly:
         rows = self.rows
         nodes, splits = _joined(self._nodes, rows.root.dtype), _joined(self._splits, SPLIT)
         ids = np.concatenate(self._split_nodes) if self._splits else np.empty(0, np.intp)
+        # Limiters ask after every step, and must not pay for each earlier step again.
+        self._nodes, self._splits, self._split_nodes = [nodes], [splits], [ids]
         made = splits["n_children"].nonzero()[0]
         if len(made) < len(splits):
             splits, ids = splits.take(made), ids[made]

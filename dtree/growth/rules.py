@@ -1,5 +1,7 @@
 """When a node may be split and which split wins, for CART and ID3."""
 
+import warnings
+
 import numpy as np
 
 from dtree.growth.assembly import node_values
@@ -10,6 +12,7 @@ from dtree.tree import Tree
 # Below this class impurity, which takes weights 1e13 apart, rounding hides every gain.
 _LEAST_CLASS_IMPURITY = 1e-13
 _RELATIVE_TIE = 1e-11
+MOST_ID3_NODES = 500_000
 
 
 class Rule:
@@ -93,6 +96,26 @@ class Id3Rule(Rule):
     def __init__(self, rows: Rows, by_ratio: bool, min_gain: float) -> None:
         super().__init__(rows)
         self._by_ratio, self._min_gain = by_ratio, min_gain * (1 - _RELATIVE_TIE)
+        # Without blending a tree has under two nodes a row, so only blended rows can pass this.
+        self._most_nodes = max(MOST_ID3_NODES, 4 * int(rows.root["count"][0]))
+        self._n_nodes = 0
+
+    def may_split(self, nodes: np.ndarray, depth: int) -> np.ndarray:
+        """Return the mask of nodes that are worth a search, which in a huge tree takes an error."""
+        was_small = self._n_nodes <= self._most_nodes
+        self._n_nodes += len(nodes)
+        is_open = super().may_split(nodes, depth)
+        if self._n_nodes <= self._most_nodes:
+            return is_open
+        if was_small:
+            warnings.warn(
+                f"Missing values made this ID3 tree pass {self._most_nodes:,} nodes, so no more "
+                "nodes that get less than half a row wrong are split. Set max_depth or "
+                "min_weight_fraction_leaf, or use C45Classifier.",
+                stacklevel=2,
+            )
+        errors = nodes["weight"] - nodes["stats"].max(axis=1)
+        return is_open & (errors >= self.rows.case_weight / 2)
 
     def choose(self, frontier: Frontier) -> tuple[np.ndarray, None]:
         """Return each node's best split, if it gains enough."""

@@ -1,4 +1,4 @@
-"""The splits that best-first growth would make, among those found so far."""
+"""Choosing the top part of a tree, in passes that cost nothing per level."""
 
 import numpy as np
 
@@ -36,3 +36,14 @@ def best_first(const cnp.intp_t[::1] first_child, const cnp.intp_t[::1] n_childr
                     heap[at], at = heap[(at - 1) // 2], (at - 1) // 2
                 heap[at] = child
     return chosen.base.view(bool)
+
+
+def reachable(const cnp.intp_t[::1] parent, const unsigned char[::1] stays_split):
+    """Return a mask of the nodes whose ancestors all stay split."""
+    cdef unsigned char[::1] alive = np.ones(parent.shape[0], np.uint8)
+    cdef Py_ssize_t node
+    for node in range(1, parent.shape[0]):
+        if not 0 <= parent[node] < min(node, stays_split.shape[0]):
+            raise ValueError(f"the tree's links are broken at node {node}")
+        alive[node] = alive[parent[node]] & stays_split[parent[node]]
+    return alive.base.view(bool)
