@@ -95,7 +95,7 @@ class Reference:
             chance = (2 * shares * (1 - shares)).max()
         else:
             chance = self.impurity(y, w) * (0.65 if self.criterion == "absolute_error" else 1)
-        return 2.5 * (len(np.unique(x)) - 2) * chance * w.mean()
+        return 3 * (len(np.unique(x)) - 2) * chance * np.average(w, weights=w)
 
     def allows(self, y, w, sides):
         for side in sides:

@@ -187,3 +187,12 @@ def test_corrupt_coordinates():
 def test_too_many_levels():
     with pytest.raises(ValueError, match=r"Column 0.*levels are more than the limit"):
         read_training_features(np.arange(2**24 + 1, dtype=np.int32)[:, None], [0])
+
+
+def test_reordered_integer_labels_are_refused():
+    frame = pd.DataFrame({1: [1.0, 2.0], 0: [3.0, 4.0]})
+    schema, _ = read_training_features(frame)
+    for same in (frame, frame.to_numpy(), frame.set_axis([7, 8], axis=1)):
+        assert read_features(same, schema).column(0).tolist() == [1, 2]
+    with pytest.raises(ValueError, match="another order"):
+        read_features(frame[[0, 1]], schema)

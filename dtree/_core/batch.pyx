@@ -39,7 +39,8 @@ def _node_dtype(n_stats):
     return np.dtype(
         [(name, "i8") for name in ("start", "count", "list_start", "cell_start", "cell_count")]
         + [("sums_start", "i8"), ("id", "i8"), ("seed", "u8")]
-        + [(name, "f8") for name in ("weight", "impurity", "blend_share", "lower", "upper")]
+        + [(name, "f8") for name in ("weight", "square_weight", "impurity", "blend_share")]
+        + [("lower", "f8"), ("upper", "f8")]
         + [("stats", "f8", (n_stats,))]
     )
 

@@ -30,7 +30,7 @@ cdef inline double subset_charge(
     const Search* s, Py_ssize_t n_levels, double impurity
 ) noexcept nogil:
     # Noise alone earns about 0.64 chance gains a level, but a split on it also wastes rows.
-    return 2.5 * (n_levels - 2) * chance_gain(s, impurity) * s.node.weight / s.node.count
+    return 3 * (n_levels - 2) * chance_gain(s, impurity) * s.row_weight
 
 
 cdef inline double unexplained_share(
@@ -44,7 +44,7 @@ cdef inline double unexplained_share(
     cdef Criterion entropy = s.criterion
     entropy.kind, entropy.scale, entropy.loss = ENTROPY, 1.0 / entropy.n_outputs, 1e308
     set_whole(&entropy, s.node)
-    cdef double row_weight = larger(s.node.weight / s.node.count, s.left.weight / s.left.count)
+    cdef double row_weight = larger(s.row_weight, s.left.weight / s.left.count)
     cdef double nats = cut_gain(&entropy, s.left.sums, s.left.weight) / row_weight
     cdef double naming = n_taken * (1 + log(<double> n_levels / n_taken))
-    return 1 - 1.5 * naming / nats if nats > 0 else 0
+    return 1 - 2 * naming / nats if nats > 0 else 0

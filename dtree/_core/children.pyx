@@ -301,6 +301,14 @@ cdef int summarise(
         summarise_classes(task, batch, node, children, n_children, scratch)
     else:
         summarise_targets(task, batch, node, children, n_children)
+    cdef double squares[2]
+    cdef Py_ssize_t i
+    squares[0] = squares[1] = 0
+    if batch.weights != NULL and task.has_categories and not task.blends:
+        for i in range(node.start, node.start + node.count):
+            squares[batch.branches[i]] += batch.weights[i] * batch.weights[i]
+    for i in range(n_children):
+        node_at(task, children, i).square_weight = squares[i & 1]
     hand_down(task, node, children, n_children)
     return 0
 

@@ -33,6 +33,7 @@ cdef struct Node:
     int64_t id
     uint64_t seed
     double weight
+    double square_weight  # the sum of squares, where subsets of levels are charged; else 0
     double impurity
     double blend_share  # the part of each blended row that the node got
     double lower  # bounds on the value, from monotonic constraints

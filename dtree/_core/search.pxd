@@ -26,6 +26,7 @@ cdef struct Search:
     const double* centres
     const uint32_t* target_order  # for absolute error: one list per output
     Py_ssize_t target_order_stride
+    double row_weight  # the weight of the row that a typical unit of weight is in
     double tolerance  # gains this close tie
     double lower
     double upper

@@ -86,6 +86,7 @@ cdef class Splitter:
         s.weights = NULL if self.batch.weights == NULL else self.batch.weights + node.start
         s.criterion.n_xlogx = self.task.n_xlogx if s.weights == NULL else 0
         s.node.count, s.node.weight = node.count, node.weight
+        s.row_weight = larger(node.weight / node.count, node.square_weight / node.weight)
         s.lower, s.upper = node.lower, node.upper
         if self.task.has_classes:
             s.labels = self.batch.labels + node.start * n_outputs

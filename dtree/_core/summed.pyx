@@ -140,6 +140,7 @@ def merge_nodes(Task task, cnp.ndarray nodes, cnp.ndarray others):
             memcpy(node, other, task.node_size)
         elif other.count:
             node.count += other.count
+            node.square_weight += other.square_weight
             if task.has_classes:
                 for k in range(task.n_stats):
                     stats_of(node)[k] += stats_of(other)[k]

@@ -124,7 +124,7 @@ def _merge_schemas(schemas: Sequence[Schema], declared: frozenset[int]) -> Schem
         if (column := _merge_columns(first.name(index), columns, index in declared)) != NUMBER:
             typed[index] = column
     blank = frozenset.intersection(*(schema.blank for schema in schemas))
-    return Schema(first.n_columns, first.names, typed, blank)
+    return Schema(first.n_columns, first.names, typed, blank, first.numbers)
 
 
 def _merge(max_bins: int, *parts: Findings | None) -> Findings | None:

@@ -127,10 +127,12 @@ class ClusterFrontier(Frontier):
         """Finish the splits, and describe their children."""
         self._verdict = Verdict(self.nodes, splits.copy(), levels)
         step, rows = super().apply(splits, levels, terms), self._rows
-        if len(step.children) and not self.task.has_classes:
+        task = self.task
+        charges_weights = self._is_weighted and task.has_categories and not task.blends
+        if len(step.children) and (charges_weights or not task.has_classes):  # bins cannot tell
             describe = partial(shards.describe_children, self._verdict, self._is_weighted)
             merged = reduce(rows.merge_records, rows.map(describe, self._parts)).compute()
-            for name in ("weight", "impurity", "stats"):
+            for name in ("weight", "square_weight", "impurity", "stats"):
                 step.children[name] = merged[name]
         return step
 

@@ -41,7 +41,7 @@ def read_training_features(
         All the rows.
     """
     source = _open_features(X)
-    n_rows, n_columns, names, _, matrix = source
+    n_rows, n_columns, names, _, matrix, numbers = source
     if present is not None and len(present) != n_rows:
         raise ValueError(f"sample_weight has {len(present)} rows, but X has {n_rows}.")
     marked = marked_columns(categorical_features, n_columns, names)
@@ -52,7 +52,7 @@ def read_training_features(
     if matrix is not None and not marked and not may_merge(matrix):
         matrix = kernel_array(matrix)
         booleans = dict.fromkeys(range(n_columns), BOOLEAN) if matrix.dtype.kind == "b" else {}
-        return Schema(n_columns, names, booleans, _blank_columns(matrix)), Table(matrix)
+        return Schema(n_columns, names, booleans, _blank_columns(matrix), numbers), Table(matrix)
 
     typed, blank, encoded = {}, set(), []
     for index, native in enumerate(source.columns):
@@ -70,7 +70,7 @@ def read_training_features(
         except READ_ERRORS as error:
             raise blame(_subject(names, index), error) from None
     values = kernel_array(matrix) if matrix is not None and not marked else encoded
-    return Schema(n_columns, names, typed, frozenset(blank)), Table(values)
+    return Schema(n_columns, names, typed, frozenset(blank), numbers), Table(values)
 
 
 def read_features(X: Any, schema: Schema, owner: str = "dtree", allow_empty: bool = False) -> Table:
@@ -186,6 +186,11 @@ def _check_columns(source: Source, schema: Schema, owner: str) -> None:
                 f"Column {index} is {given[index]!r}, but was {trained[index]!r}."
             )
         raise ValueError(message)
+    if _is_reordered(source.numbers, schema.numbers):
+        raise ValueError(
+            "The columns of X have the integer labels that they had in fit, in another order. "
+            "Put them in the order of fit."
+        )
     if source.n_columns != schema.n_columns:
         raise ValueError(
             f"X has {source.n_columns} features, but {owner} is expecting "
@@ -198,6 +203,12 @@ def _check_columns(source: Source, schema: Schema, owner: str) -> None:
     elif given is not None and trained is None:
         message = f"X has feature names, but {owner} was fitted without feature names"
         warnings.warn(message, stacklevel=4)
+
+
+def _is_reordered(given: tuple[int, ...] | None, trained: tuple[int, ...] | None) -> bool:
+    if given is None or trained is None:
+        return False
+    return given != trained and sorted(given) == sorted(trained)
 
 
 def _listing(title: str, names: list[str]) -> str:

@@ -56,12 +56,15 @@ class Schema:
     blank : frozenset of int
         The columns that had no value in training. They count as numbers and are never split, so
         they may hold anything at prediction.
+    numbers : tuple of int or None
+        Column labels that were integers. They are no names, but show when columns are reordered.
     """
 
     n_columns: int
     names: tuple[str, ...] | None = None
     typed: Mapping[int, Column] = field(default_factory=dict)
     blank: frozenset[int] = frozenset()
+    numbers: tuple[int, ...] | None = None
 
     def column(self, index: int) -> Column:
         """Return the description of the column at `index`."""

@@ -27,6 +27,8 @@ class Source(NamedTuple):
         The columns, each of a type that `column_cells` reads.
     matrix : ndarray or None
         All the values, if they are at hand as one 2-D array of real numbers or of booleans.
+    numbers : tuple of int or None
+        A pandas frame's column labels, if they are integers.
     """
 
     n_rows: int
@@ -34,6 +36,7 @@ class Source(NamedTuple):
     names: tuple[str, ...] | None
     columns: Iterable[Any]
     matrix: np.ndarray | None = None
+    numbers: tuple[int, ...] | None = None
 
 
 def is_sparse(data: object) -> bool:
@@ -147,8 +150,10 @@ def _library_source(data: Any, library: str, argument: str) -> Source:
     module = sys.modules[library]
     if library == "pandas" and isinstance(data, module.DataFrame):
         columns = (column for _, column in data.items())
-        names = _names(data.columns.tolist(), argument)
-        return Source(data.shape[0], data.shape[1], names, columns, _pandas_matrix(data))
+        labels, (n_rows, n_columns) = data.columns.tolist(), data.shape
+        names = _names(labels, argument)
+        numbers = None if names or set(map(type, labels)) != {int} else tuple(labels)
+        return Source(n_rows, n_columns, names, columns, _pandas_matrix(data), numbers)
     if library == "polars" and isinstance(data, module.DataFrame):
         return Source(data.height, data.width, tuple(data.columns), data.get_columns())
     if library == "pyarrow" and isinstance(data, module.Table | module.RecordBatch):

@@ -49,6 +49,11 @@ def check_schema(schema: Schema) -> None:
         "the columns do not each have a name of their own",
     )
     require(
+        schema.numbers is None
+        or (isinstance(schema.numbers, tuple) and set(map(type, schema.numbers)) == {int}),
+        "the columns' integer labels are not all integers",
+    )
+    require(
         all(_is_count(index, 0, count - 1) for index in (*schema.typed, *schema.blank)),
         "the schema describes a column that does not exist",
     )

@@ -69,6 +69,7 @@ def _fitted_state(tree: Any, schema: Any, classes: Any) -> dict[str, Any]:
             "names": schema.names,
             "typed": columns,
             "blank": sorted(schema.blank),
+            "numbers": schema.numbers,
         },
         "classes": classes
         and [
@@ -97,7 +98,8 @@ def _schema(state: Mapping[str, Any]) -> Schema:
         column["index"]: Column(column["kind"], column["levels"], column["zone"])
         for column in state["typed"]
     }
-    schema = Schema(state["n_columns"], state["names"], typed, frozenset(state["blank"]))
+    blank = frozenset(state["blank"])
+    schema = Schema(state["n_columns"], state["names"], typed, blank, state["numbers"])
     check_schema(schema)
     return schema
 
