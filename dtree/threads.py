@@ -95,9 +95,11 @@ class Workers:
 
         try:
             helpers = [self._pool.submit(drain) for _ in range(n_helpers)]
-        except RuntimeError as error:
+        except BaseException as error:
             list(waiting)
-            raise MemoryError(f"No room for another thread ({error}). Try n_jobs=1.") from error
+            if isinstance(error, RuntimeError):
+                raise MemoryError(f"No room for another thread ({error}). Try n_jobs=1.") from error
+            raise
         drain()
         for helper in helpers:
             helper.result()

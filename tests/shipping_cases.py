@@ -59,6 +59,9 @@ def mixed(learner, n_classes=3, n_outputs=1, **parameters):
     woods = ["ash", "elm", "fir", "oak", "yew", "box", "lime"]
     X, rng = mixed_table(0, 120, woods), np.random.default_rng(1)
     y = rng.integers(0, n_classes, (len(X), n_outputs)).squeeze()
+    # Levels must tell something, or CART would never split on them.
+    y[np.isin(X["wood"].to_numpy(), ["elm", "yew"])] = 0
+    y[np.isin(X["yard"].to_numpy(), [1, 4])] = 1
     model = learner(categorical_features=["yard"], **parameters)
     model.fit(X, y / 7 if learner is REGRESSOR else y, rng.uniform(0.5, 2, len(X)))
     unseen = mixed_table(2, 150, [*woods, "teak", "ASH"])

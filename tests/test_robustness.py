@@ -149,7 +149,7 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_earlier_model(cls):
 
     def interrupt_when_workers_run():
         while not finished.wait(0.001):
-            if any(thread.name.startswith("dtree") for thread in threading.enumerate()):
+            if any(t.name.startswith("dtree") and t.is_alive() for t in threading.enumerate()):
                 return signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     features, targets = noisy_rows(400_000, 8)

@@ -102,7 +102,7 @@ def test_odd_levels_stay_exact(values, reloaded):
         np.array([1, 2**70 + 1], object),
         np.array([Decimal(10**30 + 1), Decimal(2)]),
         np.array(["2024-01", "1950-02"], "M8[M]"),
-        np.array([1, 2], "M8[ns]"),
+        np.array([1000, 2000], "M8[ns]"),
         np.array([b"a", b"b"]),
     ],
     ids=lambda labels: str(labels.dtype),

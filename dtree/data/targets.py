@@ -75,7 +75,7 @@ def read_columns(
     if type(data) is np.ndarray and data.ndim == 1 and data.dtype.names is None:
         length, width, columns = len(data), 1, (data,)
     else:
-        length, width, _, columns, _ = open_source(data, argument)
+        length, width, _, columns, *_ = open_source(data, argument)
     if n_rows is not None and length != n_rows:
         raise ValueError(
             f"{argument} has {length} rows, but X has {n_rows}: inconsistent numbers of samples."
