@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtree._core.unboxing import number_rows
+
 from .floats import EXACT_INTEGERS
 from .series import library_of
 
@@ -109,6 +111,8 @@ def _lazy(data: Any, argument: str) -> TypeError:
 
 def _rows_array(rows: Sequence[Any], argument: str) -> np.ndarray:
     """Convert a list, keeping each value's type where NumPy would force a common one."""
+    if argument == "X" and (plain := number_rows(rows)) is not None:
+        return plain
     row_types = set(map(type, rows))
     if any(issubclass(cls, Sequence | np.ndarray) and not _is_text(cls) for cls in row_types):
         lengths = [len(row) if _is_row(row) else None for row in rows]
