@@ -164,6 +164,14 @@ cdef class Batch:
             self.place_array = np.empty(self.size, np.uint32)
             self.places = <uint32_t*> data_of(self.place_array)
 
+    def inherit_lists(self, Batch parent):
+        """Take over the lists of a batch that is split in place, and its per-row scratch too."""
+        self.list_array, self.cell_array = parent.list_array, parent.cell_array
+        self.lists, self.cells = parent.lists, parent.cells
+        self.n_lists, self.list_stride = parent.n_lists, parent.list_stride
+        self.place_array, self.places = parent.place_array, parent.places
+        self.branch_array, self.branches = parent.branch_array[:self.size], parent.branches
+
     def use_sums(self, sums, first_bins):
         """Attach each node's float64 histograms, which are then searched in place of its rows.
 

@@ -25,4 +25,5 @@ def write_codes(
     row_array: np.ndarray | None,
     start: int,
     stop: int,
+    one_value_each: bool,
 ) -> None: ...

@@ -16,6 +16,7 @@ cnp.import_array()
 
 cdef enum:
     ROW_BLOCK = 256
+    FEW_BINS = 5
     CELLS_PER_BIN = 8
     OUTER_BINS = 8  # these may hold far outliers, so the grid does not stretch to cover them
 
@@ -184,11 +185,22 @@ cdef Grid lay_grid(const double* highs, int32_t n_bins, uint16_t* firsts) noexce
 
 
 cdef inline void find_bins(
-    Grid grid, const double* highs, const double* values, Py_ssize_t n, int32_t* found
+    Grid grid, const double* highs, int32_t n_bins, const double* values, Py_ssize_t n,
+    int32_t* found,
 ) noexcept nogil:
     """Find each value's bin, or one a little before it if the value is in an outer cell."""
     cdef int32_t span = grid.window, half
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, k
+    cdef double passed[ROW_BLOCK]
+    if n_bins <= FEW_BINS:  # comparing with every edge vectorises
+        for i in range(n):
+            passed[i] = 0
+        for k in range(n_bins - 1):
+            for i in range(n):
+                passed[i] += 1.0 if highs[k] < values[i] else 0.0
+        for i in range(n):
+            found[i] = <int32_t> passed[i]
+        return
     for i in range(n):
         found[i] = cell_of(&grid, values[i])
     for i in range(n):
@@ -204,11 +216,11 @@ cdef inline void find_bins(
 def write_codes(
     Matrix matrix, const cnp.intp_t[::1] columns, const int64_t[::1] bin_starts,
     const double[::1] bin_highs, double[::1] bin_lows, code_t[:, ::1] codes, cnp.ndarray row_array,
-    Py_ssize_t start, Py_ssize_t stop,
+    Py_ssize_t start, Py_ssize_t stop, bint one_value_each,
 ):
     """Give each cell in a span of rows the first bin whose highest value is not below it.
 
-    Lower `bin_lows` to the least value that each bin gets.
+    Lower `bin_lows` to the least value that each bin gets, unless bins have `one_value_each`.
     """
     cdef double values[ROW_BLOCK]
     cdef int32_t found[ROW_BLOCK]
@@ -232,7 +244,12 @@ def write_codes(
                 read_block(matrix, columns[index], rows, start, size, values)
                 highs, lows = &bin_highs[bin_starts[index]], &bin_lows[bin_starts[index]]
                 n_bins, out = bin_starts[index + 1] - bin_starts[index] - 1, &codes[0, index]
-                find_bins(grids[index], highs, values, size, found)
+                find_bins(grids[index], highs, n_bins, values, size, found)
+                if one_value_each and rows == NULL and n_bins <= 4 * OUTER_BINS:  # all are found
+                    out += start * n_columns
+                    for i in range(size):
+                        out[i * n_columns] = found[i] if values[i] == values[i] else n_bins
+                    continue
                 for i in range(size):
                     code = found[i]
                     if not lows[code] <= values[i] <= highs[code]:

@@ -119,8 +119,9 @@ cdef inline uint32_t move_row(
     const int32_t* numbers,
 ) noexcept nogil:
     """Copy a row whole, and return its label bit in the child."""
+    cdef uint32_t label = 0 if source.labels == NULL else numbers[source.labels[at * n_outputs]]
     copy_row(source, at, target, to, n_outputs, numbers, 1)
-    return 0 if source.labels == NULL else (target.labels[to * n_outputs] & 1) << LABEL_SHIFT
+    return (label & 1) << LABEL_SHIFT
 
 
 cdef inline void move_paired_rows(

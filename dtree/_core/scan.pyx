@@ -5,7 +5,7 @@ that could hold the best cut are then walked row by row, so the result is that o
 """
 
 from libc.math cimport fabs, sqrt
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from dtree._core.batch cimport ABSOLUTE_ERROR, ENTROPY, POISSON
 from dtree._core.criteria cimport (
@@ -70,6 +70,11 @@ ctypedef fused weighting_t:
 cdef enum:
     MIN_BLOCK = 16
     MAX_BLOCK = 512
+    FEW_CLASSES = 16
+
+cdef uint64_t ONE_HOT[FEW_CLASSES][2]
+for label in range(FEW_CLASSES):
+    ONE_HOT[label][label // 8] = 1ULL << 8 * (label % 8)
 
 cdef enum:
     TALLY, SCAN
@@ -115,6 +120,23 @@ cdef inline void add_outputs(
             sums[o] += weight * (s.targets[at + o] - s.centres[o])
 
 
+cdef inline void count_few_classes(
+    const Search* s, const uint32_t* entries, Py_ssize_t n, double* sums
+) noexcept nogil:
+    """Count in the bytes of two registers. In memory, a common class would wait on itself."""
+    cdef uint64_t low, high
+    cdef Py_ssize_t size, i, k
+    while n:
+        size, low, high = min(n, 255), 0, 0
+        for i in range(size):
+            k = s.labels[entries[i] & POSITION]
+            low += ONE_HOT[k][0]
+            high += ONE_HOT[k][1]
+        for k in range(s.criterion.n_slots):
+            sums[k] += <int> ((low if k < 8 else high) >> 8 * (k & 7) & 255)
+        entries, n = entries + size, n - size
+
+
 cdef inline void add_block(
     const Search* s, const uint32_t* entries, Py_ssize_t n, Tally* tally,
     response_t* r, weighting_t* w,
@@ -147,6 +169,11 @@ cdef inline void add_block(
         tally.weight += added
         store_sum(tally, sums[k] + total, r)
     else:
+        if response_t is ManyClasses and weighting_t is Unweighted:
+            if s.criterion.n_slots <= min(n, FEW_CLASSES):
+                count_few_classes(s, entries, n, sums)
+                tally.weight += n
+                return
         for i in range(n):
             weight = weight_of(s, entries[i], w)
             added += weight
@@ -229,6 +256,15 @@ cdef inline Py_ssize_t pass_ties(
 ) noexcept nogil:
     """Move entries to the left until a new value starts; return where."""
     cdef Py_ssize_t stop = start + at_least
+    cdef uint32_t flags
+    cdef Py_ssize_t k
+    while stop + 16 <= n and not entries[stop] & NEW_VALUE:  # long runs, 16 entries at a time
+        flags = 0
+        for k in range(16):
+            flags |= entries[stop + k]
+        if flags & NEW_VALUE:
+            break
+        stop += 16
     while stop < n and not entries[stop] & NEW_VALUE:
         stop += 1
     if stop > start:

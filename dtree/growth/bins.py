@@ -28,12 +28,15 @@ class Bins:
         Where each column's bins start.
     lows, highs : ndarray
         The lowest and highest value of each bin.
+    one_value_each : bool
+        Whether every value is known to have a bin of its own.
     """
 
     columns: np.ndarray
     starts: np.ndarray
     lows: np.ndarray
     highs: np.ndarray
+    one_value_each: bool = False
 
     @classmethod
     def up_to(cls, columns: np.ndarray, highs: Sequence[np.ndarray]) -> "Bins":
@@ -55,9 +58,8 @@ class Bins:
 
         def write(start: int, stop: int) -> None:
             own = self.lows.copy()
-            coding.write_codes(
-                matrix, self.columns, self.starts, self.highs, own, codes, rows, start, stop
-            )
+            arrays = self.columns, self.starts, self.highs, own, codes, rows
+            coding.write_codes(matrix, *arrays, start, stop, self.one_value_each)
             with lock:
                 np.minimum(lows, own, out=lows)
 
@@ -85,7 +87,7 @@ def exact_bins(matrix: Matrix, columns: np.ndarray, limit: int, workers: Workers
     n_bins = counts[few] + 1
     values = np.sort(tables[few])  # NaN sorts last, and the first of them marks the missing bin
     values = values[np.arange(values.shape[1]) < n_bins[:, None]]
-    return Bins(columns[few], offsets_of(n_bins), values, values)
+    return Bins(columns[few], offsets_of(n_bins), values, values, one_value_each=True)
 
 
 def quantile_bins(sample: Sample, columns: np.ndarray, max_bins: int, workers: Workers) -> Bins:

@@ -214,7 +214,7 @@ class Frontier:
         children["start"][opened] = starts[:-1]
         successor = batch.successor(task, starts[-1])
         if in_place:
-            successor.use_lists(batch.list_array, batch.cell_array)
+            successor.inherit_lists(batch)
         elif batch.n_lists:
             children["list_start"][opened] = starts[:-1]
             successor.use_lists(np.empty((batch.n_lists, successor.size), np.uint32), None)
