@@ -240,6 +240,34 @@ def move_rows(
         free(scratch.data)
 
 
+cdef inline uint32_t blended_place(
+    const Outlet* outlet, uint32_t number, const int32_t* child_labels
+) noexcept nogil:
+    """The position and label bit, in a child, of the node's blended row with this number."""
+    cdef uint32_t place = outlet.n_whole + number
+    return place | (child_labels[outlet.start + place] & 1) << LABEL_SHIFT
+
+
+cdef void extract_lists(
+    Batch batch, Batch successor, const Node* node, const Node* child, Py_ssize_t branch,
+    const Outlet* outlet, Py_ssize_t first, Py_ssize_t stop, uint32_t* scratch,
+) noexcept nogil:
+    """Copy one child's entries to its own lists, by splitting them off from all the others."""
+    cdef const int32_t* branches = batch.branches + node.start
+    cdef const uint32_t* places = batch.places + node.start
+    cdef Py_ssize_t n = node.count, at, index
+    cdef uint32_t* own_places = scratch
+    cdef uint32_t* copy = scratch + n
+    for at in range(n):
+        own_places[at] = places[at] | <uint32_t> (branches[at] != branch) << 31
+        if branches[at] < 0:
+            own_places[at] = blended_place(outlet, places[at], successor.labels)
+    for index in range(first, stop):
+        memcpy(copy, list_at(batch, index, node), 4 * n)
+        split_pair(copy, n, own_places, copy + n, vector_dealer)
+        memcpy(list_at(successor, index, child), copy, 4 * child.count)
+
+
 cdef inline void emit(Outlet* outlet, uint32_t entry, uint32_t group) noexcept nogil:
     outlet.entries[outlet.filled] = entry | <uint32_t> (group != outlet.last_group) << 31
     outlet.filled += 1
@@ -252,7 +280,7 @@ cdef void split_many(
 ) noexcept nogil:
     """Split a list among any number of children, copying blended rows to each."""
     cdef Py_ssize_t i, k, at
-    cdef uint32_t group = 1, missing, place
+    cdef uint32_t group = 1, missing
     cdef Outlet* outlet
     for i in range(n):
         at, missing = entries[i] & POSITION, entries[i] & IS_MISSING
@@ -263,9 +291,7 @@ cdef void split_many(
             continue
         for k in range(n_open):
             outlet = &outlets[open_children[k]]
-            place = outlet.n_whole + places[at]
-            place |= (child_labels[outlet.start + place] & 1) << LABEL_SHIFT
-            emit(outlet, place | missing, group)
+            emit(outlet, blended_place(outlet, places[at], child_labels) | missing, group)
 
 
 cdef int move_family_lists(
@@ -291,7 +317,9 @@ cdef int move_family_lists(
             right.cell_start = node.cell_start + family.children.cell_count
             right.cell_count = node.cell_count - family.children.cell_count
         return 0
-    cdef Outlet* outlets = <Outlet*> reserve(scratch, n * (sizeof(Outlet) + 4) + 4 * node.count)
+    cdef Outlet* outlets = <Outlet*> reserve(
+        scratch, n * (sizeof(Outlet) + 4) + 12 * node.count + 64
+    )
     cdef int32_t* open_children = <int32_t*> (outlets + n)
     cdef const uint32_t* entries
     cdef int64_t n_blended = -node.count
@@ -304,6 +332,14 @@ cdef int move_family_lists(
         outlets[child].n_whole = node_at(task, family.children, child).count - n_blended
         open_children[n_open] = child
         n_open += outlets[child].start >= 0
+    if n_open <= 2 and successor.lists != batch.lists:  # two quick passes beat one general one
+        for index in range(n_open):
+            child = open_children[index]
+            extract_lists(
+                batch, successor, node, node_at(task, family.children, child), child,
+                &outlets[child], first, stop, spare,
+            )
+        return 0
     for index in range(first, stop):
         entries = list_at(batch, index, node)
         if successor.lists == batch.lists:
