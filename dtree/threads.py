@@ -102,7 +102,8 @@ class Workers:
             raise
         drain()
         for helper in helpers:
-            helper.result()
+            if not helper.cancel():  # a thread that is slow to wake has nothing left to do
+                helper.result()
 
     def run_spans(self, function: Callable[[int, int], Any], length: int, work: int) -> None:
         """Call ``function(start, stop)`` over ``range(length)``, which is `work` cells in all."""

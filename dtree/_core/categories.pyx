@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 
 from dtree._core.batch cimport ABSOLUTE_ERROR
 from dtree._core.charges cimport subset_charge, unexplained_share
-from dtree._core.criteria cimport Tally, branch_score, gain_of_scores, larger
+from dtree._core.criteria cimport Tally, branch_score, gain_of_scores, larger, smaller
 from dtree._core.histogram cimport Codes, bin_tally, fill_histogram, layout_for, scan_bins
 from dtree._core.memory cimport reserve
 from dtree._core.route cimport BLEND
@@ -52,7 +52,7 @@ cdef int count_levels(const Search* s, Levels* levels, Py_ssize_t n_levels) exce
     if n_levels <= LEVELS_PER_ROW * n // s.criterion.n_slots:
         reserve_bins(s, levels, n_levels + 1)
         for i in range(n):
-            bin_of_row[i] = <int32_t> (values[i] if values[i] == values[i] else n_levels)
+            bin_of_row[i] = <int32_t> smaller(values[i], n_levels)  # NaN is not smaller
         for i in range(n_levels):
             levels.codes[i] = i
     else:

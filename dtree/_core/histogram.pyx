@@ -24,6 +24,7 @@ cdef enum:
     MAX_GROUP = 64
     ROWS_AHEAD = 64
     LINE = 256 + 8  # counters for one column and class; a power of two would crowd cache sets
+    SHORT_LINE = 18  # the same for columns of few values
     SHORT_COUNTERS = 64 * LINE
 
 ctypedef fused code_t:
@@ -50,6 +51,10 @@ cdef void add_rows(
     cdef double* bins = histogram.bins
     cdef const code_t* row
     cdef double weight = 1, deviation
+    if histogram.count_at == 0 and codes.rows == NULL and codes.row_stride == 1:  # a lone column
+        for i in range(start, stop):
+            bins[table[i] * stride + s.labels[i]] += 1
+        return
     for i in range(start, stop):
         if codes.rows == NULL:
             row = table + i * codes.row_stride
@@ -76,7 +81,7 @@ cdef void add_rows(
 
 cdef inline void count_rows(
     const Search* s, const uint8_t* table, Codes codes, Py_ssize_t n_columns, uint16_t* counts,
-    Py_ssize_t start, Py_ssize_t stop,
+    Py_ssize_t line, Py_ssize_t start, Py_ssize_t stop,
 ) noexcept nogil:
     """Count a span of the node's rows in ``counts[class, column, code]``."""
     cdef const int32_t* rows = codes.rows
@@ -88,23 +93,26 @@ cdef inline void count_rows(
         row = table + rows[min(i + ROWS_AHEAD, last)] * codes.row_stride
         prefetch(row)
         prefetch(row + n_columns - 1)
-        row, own = table + rows[i] * codes.row_stride, counts + labels[i] * n_columns * LINE
+        row, own = table + rows[i] * codes.row_stride, counts + labels[i] * n_columns * line
         column = n_columns
         while column >= 4:
             for k in range(4):
-                own[k * LINE + row[k]] += 1
-            row, own, column = row + 4, own + 4 * LINE, column - 4
+                own[k * line + row[k]] += 1
+            row, own, column = row + 4, own + 4 * line, column - 4
         for k in range(column):
-            own[k * LINE + row[k]] += 1
+            own[k * line + row[k]] += 1
 
 
-cdef void count_classes(const Search* s, Histogram histogram, Codes codes) noexcept nogil:
+cdef inline void count_classes(
+    const Search* s, Histogram histogram, Codes codes, Py_ssize_t line
+) noexcept nogil:
     """Fill the bins of unweighted classes through short counters, of which more fit the cache."""
     cdef uint16_t counts[SHORT_COUNTERS]
     cdef Py_ssize_t n_slots = histogram.stride, start = 0, stop, first, n, slot, column, code
-    cdef Py_ssize_t n_groups = (codes.n_columns - 1) // (SHORT_COUNTERS // (n_slots * LINE)) + 1
+    cdef Py_ssize_t n_groups = (codes.n_columns - 1) // (SHORT_COUNTERS // (n_slots * line)) + 1
     cdef const int64_t* starts
     cdef const uint16_t* own
+    cdef const uint8_t* table
     cdef double* bins
     cdef Py_ssize_t group
     while start < s.node.count:
@@ -112,13 +120,17 @@ cdef void count_classes(const Search* s, Histogram histogram, Codes codes) noexc
         for group in range(n_groups):
             first = codes.n_columns * group // n_groups
             n = codes.n_columns * (group + 1) // n_groups - first
-            memset(counts, 0, 2 * n_slots * n * LINE)
-            count_rows(s, <const uint8_t*> codes.data + first, codes, n, counts, start, stop)
+            memset(counts, 0, 2 * n_slots * n * line)
+            table = <const uint8_t*> codes.data + first
+            if line == LINE:  # a constant folds into the addresses
+                count_rows(s, table, codes, n, counts, LINE, start, stop)
+            else:
+                count_rows(s, table, codes, n, counts, SHORT_LINE, start, stop)
             for column in range(n):
                 starts = codes.bin_starts + first + column
                 bins = histogram.bins + (starts[0] - codes.bin_starts[0]) * n_slots
                 for slot in range(n_slots):
-                    own = counts + (slot * n + column) * LINE
+                    own = counts + (slot * n + column) * line
                     for code in range(starts[1] - starts[0]):
                         bins[code * n_slots + slot] += own[code]
         start = stop
@@ -131,13 +143,17 @@ cdef void fill_histogram(const Search* s, Histogram histogram, Codes codes) noex
     cdef Py_ssize_t start = 0, stop, first, n
     cdef const char* table
     memset(histogram.bins, 0, (starts[codes.n_columns] - starts[0]) * histogram.stride * 8)
+    cdef Py_ssize_t line = SHORT_LINE
+    for first in range(codes.n_columns):
+        if starts[first + 1] - starts[first] > SHORT_LINE:
+            line = LINE
     if (
         histogram.count_at == 0
         and codes.size == 1
         and codes.rows != NULL
-        and 4 * LINE * histogram.stride <= min(SHORT_COUNTERS, 2 * s.node.count)
+        and 4 * line * histogram.stride <= min(SHORT_COUNTERS, 2 * s.node.count)
     ):
-        count_classes(s, histogram, codes)
+        count_classes(s, histogram, codes, line)
         return
     while start < s.node.count:
         stop, first = min(start + ROW_BLOCK, s.node.count), 0

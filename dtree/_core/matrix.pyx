@@ -53,7 +53,10 @@ cdef inline void copy_typed(
 ) noexcept nogil:
     cdef const char* data = <const char*> cells
     cdef Py_ssize_t i
-    if rows != NULL:
+    if rows != NULL and stride == sizeof(cell_t):  # dense enough for the processor to fetch ahead
+        for i in range(n):
+            out[i] = cells[rows[i]]
+    elif rows != NULL:
         for i in range(n):
             if i + ROWS_AHEAD < n:
                 prefetch(data + rows[i + ROWS_AHEAD] * stride)
