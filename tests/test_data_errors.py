@@ -196,3 +196,12 @@ def test_reordered_integer_labels_are_refused():
         assert read_features(same, schema).column(0).tolist() == [1, 2]
     with pytest.raises(ValueError, match="another order"):
         read_features(frame[[0, 1]], schema)
+
+
+@pytest.mark.parametrize(("trained", "given"), [("f8", "f4"), ("f4", "f8")])
+def test_a_fractional_level_in_another_precision_is_not_taken_for_unseen(trained, given):
+    schema, _ = read_training_features(np.array([[0.1], [0.5]], trained), [0])
+    codes = read_features(np.array([[0.5], [0.7]], given), schema).column(0)
+    np.testing.assert_array_equal(codes, [1, np.nan])
+    with pytest.raises(ValueError, match=r"Column 0.*0\.1 is float32"):
+        read_features(np.array([[0.1]], given), schema)

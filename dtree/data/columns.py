@@ -4,7 +4,7 @@ import numpy as np
 
 from .cells import Cells
 from .floats import may_merge, ordered_values, refuse_merges
-from .levels import family, family_of, look_up, plain_values
+from .levels import family, family_of, look_up, plain_values, refuse_rounded_levels
 from .limits import MAX_LEVELS, check_limit
 from .schema import NUMBER, Column
 
@@ -48,8 +48,12 @@ def encode_column(cells: Cells, column: Column) -> np.ndarray:
     if column.kind != "category":
         return ordered_values(cells)
     cells = cells.coded()
-    codes = look_up(plain_values(cells), column.index_of).astype(np.float32)
-    codes[codes < 0] = np.nan
+    values = plain_values(cells)
+    codes = look_up(values, column.index_of).astype(np.float32)
+    unseen = (codes < 0).nonzero()[0]
+    if len(unseen) and cells.values.dtype.kind == "f":
+        refuse_rounded_levels([values[index] for index in unseen], column.levels)
+    codes[unseen] = np.nan
     return cells.per_row(codes, np.nan)
 
 

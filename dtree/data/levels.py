@@ -38,6 +38,19 @@ def look_up(values: list[Any], index_of: Mapping[Any, int]) -> np.ndarray:
     return np.fromiter(map(index_of.get, values, repeat(-1)), np.int32, len(values))
 
 
+def refuse_rounded_levels(unseen: list[Any], levels: tuple[Any, ...]) -> None:
+    """Raise ValueError if an unseen fraction and a level are one number in float32 and float64."""
+    given, known = (np.array([x for x in xs if type(x) is float]) for xs in (unseen, levels))
+    for exact, other in (given, known), (known, given):
+        with np.errstate(over="ignore"):
+            rounded = exact.astype(np.float32).astype(np.float64)
+        if len(twins := exact[np.isfinite(rounded) & np.isin(rounded, other)]):
+            raise ValueError(
+                f"the level {twins[0]} is float32 on one side of fit and float64 on the other, "
+                "so it does not match. Use the dtype that the column had in fit."
+            )
+
+
 def family(kind: str, zoned: bool) -> str:
     """Name the kinds whose values can be compared with those of `kind`."""
     if kind in ("date", "datetime"):
