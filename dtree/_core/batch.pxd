@@ -3,7 +3,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
 
 from dtree._core.matrix cimport Matrix
 from dtree._core.memory cimport data_of
-from dtree._core.records cimport Node, Split
+from dtree._core.records cimport Node, Split, stats_of
 from dtree._core.route cimport Test
 
 
@@ -65,6 +65,14 @@ cdef class Batch:
 
 cdef inline Node* node_at(Task task, const void* nodes, Py_ssize_t index) noexcept nogil:
     return <Node*> (<char*> nodes + index * task.node_size)
+
+
+cdef inline Py_ssize_t count_slots(Task task, const Node* node) noexcept nogil:
+    """The classes that a node has, or the outputs of a regression."""
+    cdef Py_ssize_t n_slots = 0, k
+    for k in range(task.n_stats):
+        n_slots += stats_of(node)[k] > 0
+    return n_slots if task.has_classes else task.n_outputs
 
 
 cdef inline uint32_t* list_at(Batch batch, Py_ssize_t index, const Node* node) noexcept nogil:

@@ -9,7 +9,8 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from dtree._core.batch cimport (
-    ABSOLUTE_ERROR, POISSON, SQUARED_ERROR, Batch, Task, list_at, node_at, term_lists, test_of
+    ABSOLUTE_ERROR, POISSON, SQUARED_ERROR, Batch, Task, count_slots, list_at, node_at, term_lists,
+    test_of,
 )
 from dtree._core.criteria cimport class_impurity, larger, row_loss, smaller
 from dtree._core.memory cimport Buffer, data_of, reserve
@@ -145,11 +146,10 @@ cdef int summarise_classes(
     Buffer* scratch,
 ) except -1 nogil:
     cdef const int32_t* branches = batch.branches + node.start
-    cdef Py_ssize_t n_outputs = task.n_outputs, n_slots = 0, i, o, k, slot, child
+    cdef Py_ssize_t n_outputs = task.n_outputs, n_slots = count_slots(task, node)
+    cdef Py_ssize_t i, o, k, slot, child
     cdef const int32_t* labels = batch.labels + node.start * n_outputs
     cdef const double* weights = NULL if batch.weights == NULL else batch.weights + node.start
-    for k in range(task.n_stats):
-        n_slots += stats_of(node)[k] > 0
     # A line is the class weights and the count of one branch. Blended rows are branch -1.
     cdef Py_ssize_t line = n_slots + 1, lane_size = (n_children + 1) * line
     cdef Py_ssize_t n_lanes = LANES if node.count > 16 * lane_size else 1

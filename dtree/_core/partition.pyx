@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from dtree._core.batch cimport Batch, Task, list_at, node_at
+from dtree._core.batch cimport Batch, Task, count_slots, list_at, node_at
 from dtree._core.memory cimport Buffer, data_of, reserve
 from dtree._core.pairs cimport Dealer, split_pair
 from dtree._core.records cimport IS_MISSING, LABEL_SHIFT, POSITION, Node, stats_of
@@ -184,9 +184,8 @@ cdef int move_family_rows(
     cdef Columns target = Columns(
         successor.rows, successor.labels, successor.targets, successor.weights
     )
-    cdef Py_ssize_t n = family.n_children, n_slots = 0, k, child, at, n_blended
-    for k in range(task.n_stats if task.has_classes else 0):
-        n_slots += stats_of(family.node)[k] > 0
+    cdef Py_ssize_t n = family.n_children, n_slots = count_slots(task, family.node)
+    cdef Py_ssize_t k, child, at, n_blended
     cdef Outlet* outlets = <Outlet*> reserve(scratch, n * (sizeof(Outlet) + 4 * n_slots + 4))
     cdef int32_t* numbers = <int32_t*> (outlets + n)
     cdef int32_t* open_children = numbers + n * n_slots

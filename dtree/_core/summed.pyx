@@ -4,7 +4,9 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from dtree._core.batch cimport SQUARED_ERROR, Batch, Task, node_at, term_lists, test_of
+from dtree._core.batch cimport (
+    SQUARED_ERROR, Batch, Task, count_slots, node_at, term_lists, test_of
+)
 from dtree._core.children cimport hand_down, place_threshold, weigh_classes
 from dtree._core.criteria cimport Tally, larger, row_loss
 from dtree._core.histogram cimport Histogram, bin_layout, tally_of
@@ -13,13 +15,6 @@ from dtree._core.records cimport Node, Split, stats_of
 from dtree._core.route cimport BLEND, Test, branch_of
 
 cnp.import_array()
-
-
-cdef Py_ssize_t count_slots(Task task, const Node* node) noexcept nogil:
-    cdef Py_ssize_t n_slots = 0, k
-    for k in range(task.n_stats):
-        n_slots += stats_of(node)[k] > 0
-    return n_slots if task.has_classes else task.n_outputs
 
 
 cdef inline Histogram layout_of(Task task, const Node* node, bint is_weighted) noexcept nogil:
