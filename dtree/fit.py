@@ -1,61 +1,26 @@
 """The one pipeline that holds rows out, grows a tree and prunes it, in memory or on Dask."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from dtree._core.objective import OBJECTIVES
 from dtree.cluster import is_dask
 from dtree.data import Classes, Schema
 from dtree.data.messages import blame
-from dtree.growth.learners import Learner
+from dtree.finishing import finish
 from dtree.model import FittedModel
 from dtree.model.costs import class_scores, cost_matrix, prior_factors
-from dtree.model.observed import from_leaf_totals, without_class_factors
-from dtree.parameters import check_parameters, draw_seed
+from dtree.parameters import check_parameters
 from dtree.pruning import NAMED, CostComplexity, PrePruning, Pruner
 from dtree.pruning.base import Context, Needs, Pruned
 from dtree.pruning.cost_complexity import prune_at
 from dtree.pruning.validation import Validation, node_sums
-from dtree.reading import Inputs, Reader
+from dtree.reading import Inputs
+from dtree.recipe import Recipe
 from dtree.sample import Sample, Summary
 from dtree.training import LocalTraining, Training
 from dtree.tree import Tree, routing
-
-
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """What an estimator's checked parameters ask of the pipeline.
-
-    Attributes
-    ----------
-    reader : Reader
-        Encodes the rows.
-    learner_for : callable
-        Resolves the parameters of growth against a `Summary` of the training rows.
-    context : Context
-        The learner as a pruner sees it, as yet without rows.
-    needs_rows : str or None
-        Why the learner cannot grow from histograms, as it must on Dask.
-    """
-
-    reader: Reader
-    learner_for: Callable[[Summary], Learner]
-    context: Context
-    tie_tolerance: float
-    needs_rows: str | None
-    ccp_alpha: float
-    max_bins: int | None
-    random_state: Any
-    n_jobs: int | None
-
-    def seed_for(self, needs: Needs) -> int:
-        """Return the seed that picks held-out rows and folds."""
-        is_random = self.random_state is not None and (needs.held_out or needs.refits)
-        return draw_seed(self.random_state) if is_random else 0
 
 
 def fit(recipe: Recipe, pruning: Any, inputs: Inputs, validation: Inputs) -> FittedModel:
@@ -65,9 +30,7 @@ def fit(recipe: Recipe, pruning: Any, inputs: Inputs, validation: Inputs) -> Fit
     if is_dask(inputs.X):
         from dtree.cluster.training import ClusterTraining
 
-        max_bins = _check_for_dask(recipe, pruner, needs)
-        seed = recipe.seed_for(needs)
-        training = ClusterTraining(inputs, recipe.reader, max_bins, needs.held_out, seed)
+        training = ClusterTraining(inputs, recipe, pruner, needs)
     else:
         sample = recipe.reader.training(inputs)
         seed = recipe.seed_for(needs)
@@ -155,27 +118,6 @@ def checked_pruner(recipe: Recipe, setting: Any, validation: Inputs) -> tuple[Pr
     return pruner, needs._replace(held_out=0.0)
 
 
-def _check_for_dask(recipe: Recipe, pruner: Pruner, needs: Needs) -> int:
-    """Refuse, before any work, what histograms cannot give. Return `max_bins`."""
-    if recipe.needs_rows:
-        problem = recipe.needs_rows
-    elif recipe.max_bins is None:
-        raise ValueError(
-            "Fitting on a Dask collection needs max_bins: set max_bins=255, say. For an exact "
-            "tree, bring the data into memory with compute()."
-        )
-    elif needs.refits:
-        problem = f'pruning={pruner!r} grows folds (use ccp_alpha or "reduced_error")'
-    elif needs.training_rows:
-        problem = (
-            f"pruning={pruner!r} raises subtrees, which takes the rows themselves (use "
-            "dtree.pruning.ErrorBased(subtree_raising=False))"
-        )
-    else:
-        return recipe.max_bins
-    raise ValueError(f"{problem}, so it cannot be used with a Dask collection.")
-
-
 def _check_same_rows(tree: Tree, sample: Sample) -> None:
     n_rows, weight = tree.n_node_samples[0], tree.weighted_n_node_samples[0]
     if sample.n_rows != n_rows or abs(sample.total_weight - weight) > 1e-9 * weight:
@@ -215,6 +157,7 @@ def _context(
         given["validation"] = training.held_out_sums
     if needs.training_rows and isinstance(training, LocalTraining):
         given["training"] = training.sample
+    if needs.refits and training is not None:
         given["score_folds"] = partial(training.score_folds, recipe.learner_for)
     return replace(recipe.context, **given)
 
@@ -245,35 +188,3 @@ def _validation(
     except (TypeError, ValueError) as error:
         raise blame("In the validation set (X_val, y_val)", error) from None
     return validation
-
-
-def finish(
-    recipe: Recipe, training: Training, pruned: Pruned, case_weight: float, is_edited: bool = False
-) -> FittedModel:
-    """Return the model of a pruned tree, with its observed counts."""
-    summary, is_monotonic = training.summary, recipe.context.is_monotonic
-    tree, factors, recounted = pruned.tree, summary.class_factors, None
-    if factors and len(factors) == 1 and np.all(factors) and not (is_monotonic or is_edited):
-        recounted = without_class_factors(tree, factors[0])
-    elif (
-        factors
-        or is_monotonic
-        or (is_edited and (tree.router.is_fractional or not tree.n_node_samples.all()))
-    ):
-        # A recounted tree may have nodes without rows, and rows that reach no leaf.
-        recounted = from_leaf_totals(tree, training.leaf_totals(tree), summary.classes is not None)
-    return FittedModel(
-        tree,
-        training.schema_for(tree),
-        summary.classes,
-        recipe.reader.owner,
-        recipe.context.criterion,
-        recipe.tie_tolerance,
-        case_weight,
-        is_class_weighted=recipe.reader.class_weight is not None,
-        is_monotonic=is_monotonic,
-        recounted=recounted,
-        pruning_path=pruned.path,
-        costs=cost_matrix(recipe.reader.costs, summary.classes),
-        is_edited=is_edited,
-    ).with_true_priors()

@@ -46,6 +46,11 @@ class Training(Protocol):
     def schema_for(self, tree: Tree) -> Schema:
         """Return the schema, with the facts about the columns that the tree tests."""
 
+    def score_folds(
+        self, learner_for: Callable[[Summary], Learner], cv: Any, score: FoldScorer
+    ) -> list[Any]:
+        """Grow a tree on each fold's training rows, and score it on the fold's other rows."""
+
 
 class LocalTraining:
     """Training rows in this process's memory."""

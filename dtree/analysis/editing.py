@@ -20,13 +20,15 @@ from dtree.analysis.stumps import (
 from dtree.data import Schema
 from dtree.data.facts import merge_facts
 from dtree.data.labels import find_labels, plain_labels
-from dtree.fit import Recipe, checked_pruner, finish, grow_and_prune
+from dtree.finishing import finish
+from dtree.fit import checked_pruner, grow_and_prune
 from dtree.growth.learners import Learner
 from dtree.model import FittedModel
 from dtree.parameters import is_whole
 from dtree.pruning import CostComplexity, MaxSize
 from dtree.pruning.base import Pruned
 from dtree.reading import Inputs
+from dtree.recipe import Recipe
 from dtree.sample import Sample
 from dtree.sampling.holdout import TooFewRowsError
 from dtree.training import LocalTraining

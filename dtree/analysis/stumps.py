@@ -12,13 +12,13 @@ from dtree.data import Column
 from dtree.data.columns import encode_column
 from dtree.data.messages import READ_ERRORS, shown
 from dtree.data.series import column_cells
-from dtree.fit import Recipe
 from dtree.growth.assembly import Assembly
 from dtree.growth.learners import CartLearner, Learner
 from dtree.growth.local import LocalRows
 from dtree.model import FittedModel
 from dtree.parameters import is_whole
 from dtree.reading import Inputs
+from dtree.recipe import Recipe
 from dtree.sample import Sample
 from dtree.threads import Workers
 from dtree.tree import FRACTIONAL, Tree, routing, take_nodes

@@ -12,6 +12,7 @@ import numpy as np
 from dtree.cluster.division import Division, count_rows, hold_out
 from dtree.cluster.inspection import inspect
 from dtree.cluster.partitions import Partitions, call, is_frame, total
+from dtree.cluster.refusals import check_for_dask
 from dtree.cluster.rows import ClusterRows
 from dtree.cluster.shards import Plan, make_shard
 from dtree.cluster.targets import find_classes, make_reader
@@ -22,9 +23,11 @@ from dtree.data.labels import marked_columns, plain_labels
 from dtree.growth.learners import Learner
 from dtree.growth.loop import StoppingRule, grow
 from dtree.model.observed import leaf_totals
+from dtree.pruning.base import FoldScorer, Needs, Pruner
 from dtree.pruning.validation import NodeSums
-from dtree.reading import Inputs, Reader
-from dtree.sample import Sample
+from dtree.reading import Inputs
+from dtree.recipe import Recipe
+from dtree.sample import Sample, Summary
 from dtree.tree import Tree
 
 
@@ -44,9 +47,9 @@ def _leaf_totals(read: Callable[..., Sample], tree: Tree, division: Division, **
 class ClusterTraining:
     """Training rows that stay on Dask's workers."""
 
-    def __init__(
-        self, inputs: Inputs, reader: Reader, max_bins: int, held_out: float, seed: int
-    ) -> None:
+    def __init__(self, inputs: Inputs, recipe: Recipe, pruner: Pruner, needs: Needs) -> None:
+        max_bins = check_for_dask(recipe, pruner, needs)
+        reader, held_out, seed = recipe.reader, needs.held_out, recipe.seed_for(needs)
         self._partitions = partitions = Partitions(inputs)
         X, marks = partitions.X, reader.categorical_features
         # This checks the marks before any partition is read.
@@ -84,6 +87,12 @@ class ClusterTraining:
         )
         rows.attach(shards)
         return grow(rows, stopping_rules)
+
+    def score_folds(
+        self, learner_for: Callable[[Summary], Learner], cv: Any, score: FoldScorer
+    ) -> list[Any]:
+        """Refuse: `check_for_dask` lets no pruner through that grows folds."""
+        raise NotImplementedError
 
     def held_out_sums(self, tree: Tree, loss: str) -> NodeSums:
         """Return what the held-out rows come to in a tree, once growth has begun."""

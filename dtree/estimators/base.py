@@ -16,7 +16,7 @@ from dtree.data import (
     read_features,
 )
 from dtree.estimators.protocol import ScikitLearnProtocol
-from dtree.fit import Recipe, fit, prune
+from dtree.fit import fit, prune
 from dtree.growth.learners import Learner, Limits
 from dtree.model import FittedModel, ModelHolder, fitted_model
 from dtree.parameters import SHARED, Allowed, Parameterised, check_parameters
@@ -24,6 +24,7 @@ from dtree.pruning import Pruner, PrunerName, PruningPath
 from dtree.pruning.base import Context
 from dtree.pruning.weakest_links import impurity_path
 from dtree.reading import Inputs, Reader
+from dtree.recipe import Recipe
 from dtree.sample import Summary
 from dtree.storage.protocol import Storable
 from dtree.tree import Tree, routing

@@ -1,0 +1,43 @@
+"""An estimator's parameters, as the fit pipeline reads them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from dtree.growth.learners import Learner
+from dtree.parameters import draw_seed
+from dtree.pruning.base import Context, Needs
+from dtree.reading import Reader
+from dtree.sample import Summary
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """What an estimator's checked parameters ask of the pipeline.
+
+    Attributes
+    ----------
+    reader : Reader
+        Encodes the rows.
+    learner_for : callable
+        Resolves the parameters of growth against a `Summary` of the training rows.
+    context : Context
+        The learner as a pruner sees it, as yet without rows.
+    needs_rows : str or None
+        Why the learner cannot grow from histograms, as it must on Dask.
+    """
+
+    reader: Reader
+    learner_for: Callable[[Summary], Learner]
+    context: Context
+    tie_tolerance: float
+    needs_rows: str | None
+    ccp_alpha: float
+    max_bins: int | None
+    random_state: Any
+    n_jobs: int | None
+
+    def seed_for(self, needs: Needs) -> int:
+        """Return the seed that picks held-out rows and folds."""
+        is_random = self.random_state is not None and (needs.held_out or needs.refits)
+        return draw_seed(self.random_state) if is_random else 0
