@@ -52,16 +52,19 @@ def synthetic(
     dtype: Any = np.float32,
     noise: float = 0.5,
     seed: int = 0,
+    part: int = 0,
 ) -> Dataset:
     """Return continuous columns, a third of them skewed and some useless, and a noisy target.
 
     ``--scale`` applies to `n_rows`. With ``n_classes=None`` the target is a number; classes are
-    its equally frequent ranges. `noise` is in standard deviations of the signal.
+    its equally frequent ranges. `noise` is in standard deviations of the signal. Parts 1, 2...
+    are different rows of one problem.
     """
     n_rows = scaled(n_rows)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng([seed, part] if part else seed)
     X = rng.standard_normal((n_rows + min(max(n_rows // 4, 1000), 100_000), n_columns), dtype)
-    y = _signal(X, rng) + noise * rng.standard_normal(len(X))
+    y = _signal(X, np.random.default_rng(seed) if part else rng)
+    y = y + noise * rng.standard_normal(len(X))
     np.exp(X[:, ::3], out=X[:, ::3])
     if n_classes is not None:
         y = np.searchsorted(np.quantile(y, np.arange(1, n_classes) / n_classes), y)
