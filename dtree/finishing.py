@@ -5,6 +5,7 @@ import numpy as np
 from dtree.model import FittedModel
 from dtree.model.costs import cost_matrix
 from dtree.model.observed import from_leaf_totals, without_class_factors
+from dtree.model.shrinkage import shrunk
 from dtree.pruning.base import Pruned
 from dtree.recipe import Recipe
 from dtree.training import Training
@@ -25,7 +26,7 @@ def finish(
     ):
         # A recounted tree may have nodes without rows, and rows that reach no leaf.
         recounted = from_leaf_totals(tree, training.leaf_totals(tree), summary.classes is not None)
-    return FittedModel(
+    model = FittedModel(
         tree,
         training.schema_for(tree),
         summary.classes,
@@ -39,4 +40,13 @@ def finish(
         pruning_path=pruned.path,
         costs=cost_matrix(recipe.reader.costs, summary.classes),
         is_edited=is_edited,
-    ).with_true_priors()
+    )
+    return with_final_values(recipe, model)
+
+
+def with_final_values(recipe: Recipe, model: FittedModel) -> FittedModel:
+    """Return a model that is as growth and pruning see it, with the values that it answers with."""
+    model = model.with_true_priors()
+    if not recipe.shrinkage:
+        return model
+    return shrunk(model, recipe.shrinkage, recipe.directions_for(model.schema))

@@ -8,7 +8,7 @@ from dtree._core.objective import OBJECTIVES
 from dtree.cluster import is_dask
 from dtree.data import Classes, Schema
 from dtree.data.messages import blame
-from dtree.finishing import finish
+from dtree.finishing import finish, with_final_values
 from dtree.model import FittedModel
 from dtree.model.costs import class_scores, cost_matrix, prior_factors
 from dtree.parameters import check_parameters
@@ -80,7 +80,7 @@ def prune(
     )
     if training is not None:
         return finish(recipe, training, pruned, model.case_weight, model.is_edited)
-    return model.with_top(*pruned).with_true_priors()
+    return with_final_values(recipe, model.with_top(*pruned))
 
 
 def checked_pruner(recipe: Recipe, setting: Any, validation: Inputs) -> tuple[Pruner, Needs]:

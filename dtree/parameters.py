@@ -76,6 +76,11 @@ SHARED = {
         Allowed("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
         Allowed("a Generator", lambda value: isinstance(value, np.random.Generator)),
     ),
+    "shrinkage": (
+        NONE,
+        one_of("auto"),
+        Allowed(real(0).description, lambda value: real(0).accepts(value) and value is not True),
+    ),
     "max_bins": (NONE, whole(2, 65535)),
     "n_jobs": (NONE, Allowed("an int other than 0", lambda value: is_whole(value) and value != 0)),
     "verbose": (BOOL,),

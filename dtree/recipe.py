@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from dtree.data import Schema
 from dtree.growth.learners import Learner
 from dtree.parameters import draw_seed
 from dtree.pruning.base import Context, Needs
@@ -25,6 +28,10 @@ class Recipe:
         The learner as a pruner sees it, as yet without rows.
     needs_rows : str or None
         Why the learner cannot grow from histograms, as it must on Dask.
+    shrinkage : float
+        The strength of hierarchical shrinkage; 0 for none.
+    directions_for : callable
+        From a schema to each column's monotonic constraint, or to None.
     """
 
     reader: Reader
@@ -36,6 +43,8 @@ class Recipe:
     max_bins: int | None
     random_state: Any
     n_jobs: int | None
+    shrinkage: float
+    directions_for: Callable[[Schema], np.ndarray | None]
 
     def seed_for(self, needs: Needs) -> int:
         """Return the seed that picks held-out rows and folds."""

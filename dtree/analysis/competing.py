@@ -57,7 +57,7 @@ def competing_splits(
     # Rounding settles a tie as growth does, for the lowest column.
     for index in sorted(found, key=lambda index: -float(f"{found[index][1]['score']:.11g}")):
         stump, figures = found[index]
-        alone = replace(fitted, tree=stump, schema=schema, recounted=None)
+        alone = replace(fitted.with_tree(stump), schema=schema)
         table["column"].append((schema.labels or columns)[index])
         table["rule"].append(next(iter(premises(Wording("competing_splits", alone))))[1])
         table["gain"].append(figures["gain"])

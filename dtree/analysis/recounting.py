@@ -4,6 +4,7 @@ import numpy as np
 
 from dtree._core.tree.costs import class_impurities, path_losses
 from dtree.growth.learners import Learner
+from dtree.model.monotonic import constrained
 from dtree.sample import Sample
 from dtree.tree import Tree, routing
 
@@ -26,7 +27,7 @@ def recount(tree: Tree, sample: Sample, learner: Learner) -> Tree:
     if objective.has_classes:
         tree = tree.replace(impurity=class_impurities(objective.name, value))
     if learner.monotonic is not None:
-        value = _constrained(tree, value, learner.monotonic)
+        value = constrained(tree, value, learner.monotonic)
     return tree.replace(value=value)
 
 
@@ -91,18 +92,3 @@ def _medians(tree: Tree, leaves: np.ndarray, y: np.ndarray, weights: np.ndarray)
             medians[found] += y[rows[middles.clip(starts, starts + counts - 1)]] / 2
         nodes[rows] = tree.parent[nodes[rows]]
     return medians
-
-
-def _constrained(tree: Tree, value: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """Clip the values as growth does: two children stay on their sides of their midpoint."""
-    values = value[:, 0, -1]
-    lower, upper = np.full(len(values), -np.inf), np.full(len(values), np.inf)
-    for depth in tree.depth_slices[1:]:
-        parents = tree.parent[depth]
-        lower[depth], upper[depth] = lower[parents], upper[parents]
-        split = parents[::2][directions[tree.feature[parents[::2]]] != 0]
-        first, falls = tree.first_child[split], directions[tree.feature[split]] < 0
-        middle = ((values[first] + values[first + 1]) / 2).clip(lower[split], upper[split])
-        upper[first + falls] = lower[first + ~falls] = middle
-    clipped = values.clip(lower, upper)
-    return np.column_stack([1 - clipped, clipped] if value.shape[2] == 2 else [clipped])[:, None]

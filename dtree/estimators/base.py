@@ -19,6 +19,7 @@ from dtree.estimators.protocol import ScikitLearnProtocol
 from dtree.fit import fit, prune
 from dtree.growth.learners import Learner, Limits
 from dtree.model import FittedModel, ModelHolder, fitted_model
+from dtree.model.shrinkage import AUTO_STRENGTH
 from dtree.parameters import SHARED, Allowed, Parameterised, check_parameters
 from dtree.pruning import Pruner, PrunerName, PruningPath
 from dtree.pruning.base import Context
@@ -31,6 +32,7 @@ from dtree.tree import Tree, routing
 from dtree.tree.paths import decision_path
 
 Pruning = PrunerName | Pruner | None
+Shrinkage = float | Literal["auto"] | None
 Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
 Marks = Literal["auto", "from_dtype"] | Iterable[Any] | None
 
@@ -54,6 +56,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
     min_weight_fraction_leaf: float
     random_state: Seed
     pruning: Pruning
+    shrinkage: Shrinkage
     categorical_features: Marks
     max_bins: int | None
     n_jobs: int | None
@@ -75,6 +78,10 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
 
     def _is_monotonic(self) -> bool:
         return False
+
+    def _directions(self, schema: Schema) -> np.ndarray | None:
+        """Return each column's monotonic constraint, if there are any."""
+        return None
 
     def _impurity_name(self) -> str:
         """Return the kernels' name for what `tree_.impurity` measures."""
@@ -120,6 +127,8 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
             self.max_bins,
             self.random_state,
             self.n_jobs,
+            AUTO_STRENGTH if self.shrinkage == "auto" else float(self.shrinkage or 0),
+            self._directions,
         )
 
     def fit(
@@ -314,7 +323,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
 
     @tree_.setter
     def tree_(self, tree: Tree) -> None:
-        self._model = replace(fitted_model(self), tree=tree, recounted=None)
+        self._model = fitted_model(self).with_tree(tree)
 
     @property
     def schema_(self) -> Schema:

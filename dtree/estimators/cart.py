@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal, get_args
 import numpy as np
 
 from dtree._core.objective import OBJECTIVES
-from dtree.data import per_column
-from dtree.estimators.base import Marks, Pruning, Seed, TreeEstimator
+from dtree.data import Schema, per_column
+from dtree.estimators.base import Marks, Pruning, Seed, Shrinkage, TreeEstimator
 from dtree.estimators.classifier import ClassWeight, Costs, TreeClassifier
 from dtree.estimators.regressor import TreeRegressor
 from dtree.growth.learners import CartLearner, Learner
@@ -78,6 +78,8 @@ class _Cart(TreeEstimator):
             _check_counts(*summary.target_range)
         if self.splitter == "random" and self.max_bins is not None:
             raise ValueError('splitter="random" searches no thresholds, so it takes no max_bins.')
+        if self.monotonic_cst is not None:
+            _check_for_constraints(summary.n_classes)
         n_columns = summary.schema.n_columns
         max_features = min(self._count_features(n_columns), n_columns)
         is_random = self.splitter == "random" or max_features < n_columns
@@ -88,21 +90,16 @@ class _Cart(TreeEstimator):
             ),
             max_features=max_features if max_features < n_columns else 0,
             random_cuts=self.splitter == "random",
-            monotonic=None if self.monotonic_cst is None else self._directions(summary),
+            monotonic=self._directions(summary.schema),
             seed=draw_seed(self.random_state) if is_random else 0,
             min_impurity_decrease=self.min_impurity_decrease,
             max_leaf_nodes=self.max_leaf_nodes,
             category_correction=bool(self.category_correction),
         )
 
-    def _directions(self, summary: Summary) -> np.ndarray:
-        if len(summary.n_classes) > 1:
-            raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
-        if summary.n_classes[0] > 2:
-            raise ValueError(
-                "Monotonicity constraints are not supported with multiclass classification."
-            )
-        schema = summary.schema
+    def _directions(self, schema: Schema) -> np.ndarray | None:
+        if self.monotonic_cst is None:
+            return None
         items = per_column(self.monotonic_cst, schema.labels, schema.n_columns, "monotonic_cst", 0)
         if wrong := [item for item in items if not (np.isscalar(item) and item in (-1, 0, 1))]:
             raise ValueError(
@@ -115,6 +112,15 @@ class _Cart(TreeEstimator):
                 "no order. Give it an ordered categorical dtype."
             )
         return directions
+
+
+def _check_for_constraints(n_classes: list[int]) -> None:
+    if len(n_classes) > 1:
+        raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
+    if n_classes[0] > 2:
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiclass classification."
+        )
 
 
 def _check_counts(least: float, greatest: float) -> None:
@@ -165,6 +171,9 @@ class DecisionTreeClassifier(_Cart, TreeClassifier):
         Without it, only the first two differ between runs.
     pruning : str, pruner or None
         A pruner from `dtree.pruning`, or the name of one, such as "cv".
+    shrinkage : "auto" or float, optional
+        How strongly to pull each leaf's value towards those above it, where its splits have
+        little evidence. "auto" is 5. It changes no test, and no leaf's class.
     categorical_features : "auto", or list of labels, indices or bools, default="auto"
         Columns to treat as categories, beside those of text and of categorical dtypes.
     category_correction : bool, default=True
@@ -205,6 +214,7 @@ class DecisionTreeClassifier(_Cart, TreeClassifier):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         pruning: Pruning = None,
+        shrinkage: Shrinkage = None,
         categorical_features: Marks = "auto",
         category_correction: bool = True,
         max_bins: int | None = None,
@@ -251,6 +261,9 @@ class DecisionTreeRegressor(_Cart, TreeRegressor):
         Without it, only the first two differ between runs.
     pruning : str, pruner or None
         A pruner from `dtree.pruning`, or the name of one, such as "cv".
+    shrinkage : "auto" or float, optional
+        How strongly to pull each leaf's value towards those above it, where its splits have
+        little evidence. "auto" is 5. It changes no test, and no leaf's class.
     categorical_features : "auto", or list of labels, indices or bools, default="auto"
         Columns to treat as categories, beside those of text and of categorical dtypes.
     category_correction : bool, default=True
@@ -288,6 +301,7 @@ class DecisionTreeRegressor(_Cart, TreeRegressor):
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
         pruning: Pruning = None,
+        shrinkage: Shrinkage = None,
         categorical_features: Marks = "auto",
         category_correction: bool = True,
         max_bins: int | None = None,

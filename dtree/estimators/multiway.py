@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from dtree.estimators.base import Marks, Pruning, Seed
+from dtree.estimators.base import Marks, Pruning, Seed, Shrinkage
 from dtree.estimators.classifier import ClassWeight, Costs, TreeClassifier
 from dtree.growth.learners import C45Learner, Id3Learner, Learner
 from dtree.growth.learners.c45 import EPSILON
@@ -41,6 +41,9 @@ class ID3Classifier(_Multiway):
         Seeds the choice of held-out rows and folds, which without it is the same on every run.
     pruning : str, pruner or None
         A pruner from `dtree.pruning`, or the name of one, such as "cv".
+    shrinkage : "auto" or float, optional
+        How strongly to pull each leaf's value towards those above it, where its splits have
+        little evidence. "auto" is 5. It changes no test, and no leaf's class.
     categorical_features : "auto", or list of labels, indices or bools, default="auto"
         Columns to treat as categories, beside those of text and of categorical dtypes.
     max_bins : int, optional
@@ -74,6 +77,7 @@ class ID3Classifier(_Multiway):
         costs: Costs = None,
         random_state: Seed = None,
         pruning: Pruning = None,
+        shrinkage: Shrinkage = None,
         categorical_features: Marks = "auto",
         max_bins: int | None = None,
         n_jobs: int | None = None,
@@ -110,6 +114,9 @@ class C45Classifier(_Multiway):
         Seeds the choice of held-out rows and folds, which without it is the same on every run.
     pruning : str, pruner or None
         A pruner from `dtree.pruning`, or the name of one, such as "cv".
+    shrinkage : "auto" or float, optional
+        How strongly to pull each leaf's value towards those above it, where its splits have
+        little evidence. "auto" is 5. It changes no test, and no leaf's class.
     categorical_features : "auto", or list of labels, indices or bools, default="auto"
         Columns to treat as categories, beside those of text and of categorical dtypes.
     max_bins : int, optional
@@ -147,6 +154,7 @@ class C45Classifier(_Multiway):
         costs: Costs = None,
         random_state: Seed = None,
         pruning: Pruning = "error_based",
+        shrinkage: Shrinkage = None,
         categorical_features: Marks = "auto",
         max_bins: int | None = None,
         n_jobs: int | None = None,

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from dtree.estimators.base import Marks, Pruning, Seed, TreeEstimator
+from dtree.estimators.base import Marks, Pruning, Seed, Shrinkage, TreeEstimator
 from dtree.estimators.classifier import ClassWeight, Costs, TreeClassifier
 from dtree.estimators.regressor import TreeRegressor
 from dtree.growth.learners import Learner, ObliqueLearner
@@ -52,6 +52,9 @@ class ObliqueTreeClassifier(_Oblique, TreeClassifier):
         Seeds the choice of held-out rows and folds, which without it is the same on every run.
     pruning : str, pruner or None
         A pruner from `dtree.pruning`, or the name of one, such as "cv".
+    shrinkage : "auto" or float, optional
+        How strongly to pull each leaf's value towards those above it, where its splits have
+        little evidence. "auto" is 5. It changes no test, and no leaf's class.
     categorical_features : "auto", or list of labels, indices or bools, default="auto"
         Columns to treat as categories, beside those of text and of categorical dtypes.
     category_correction : bool, default=True
@@ -82,6 +85,7 @@ class ObliqueTreeClassifier(_Oblique, TreeClassifier):
         costs: Costs = None,
         random_state: Seed = None,
         pruning: Pruning = "term_charge",
+        shrinkage: Shrinkage = None,
         categorical_features: Marks = "auto",
         category_correction: bool = True,
         max_bins: int | None = None,
@@ -110,6 +114,9 @@ class ObliqueTreeRegressor(_Oblique, TreeRegressor):
         Seeds the choice of held-out rows and folds, which without it is the same on every run.
     pruning : str, pruner or None
         A pruner from `dtree.pruning`, or the name of one, such as "cv".
+    shrinkage : "auto" or float, optional
+        How strongly to pull each leaf's value towards those above it, where its splits have
+        little evidence. "auto" is 5. It changes no test, and no leaf's class.
     categorical_features : "auto", or list of labels, indices or bools, default="auto"
         Columns to treat as categories, beside those of text and of categorical dtypes.
     category_correction : bool, default=True
@@ -139,6 +146,7 @@ class ObliqueTreeRegressor(_Oblique, TreeRegressor):
         min_weight_fraction_leaf: float = 0.0,
         random_state: Seed = None,
         pruning: Pruning = "leaf_charge",
+        shrinkage: Shrinkage = None,
         categorical_features: Marks = "auto",
         category_correction: bool = True,
         max_bins: int | None = None,

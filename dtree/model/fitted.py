@@ -67,6 +67,8 @@ class FittedModel:
         The `cost_matrix` that decides the labels. The tree's values are free of it.
     is_edited : bool
         Whether a user has changed the tree since it grew.
+    unshrunk : ndarray or None
+        What `tree.value` was before shrinkage, if there was any.
     """
 
     tree: Tree
@@ -82,14 +84,14 @@ class FittedModel:
     pruning_path: PruningPath | None = None
     costs: np.ndarray | None = None
     is_edited: bool = False
+    unshrunk: np.ndarray | None = None
 
     @property
     def observed(self) -> Observed:
         """What the training rows of each node come to. See also `lacks_observed`."""
         tree = self.tree
-        return self.recounted or Observed(
-            tree.n_node_samples, tree.weighted_n_node_samples, tree.value
-        )
+        value = tree.value if self.unshrunk is None else self.unshrunk
+        return self.recounted or Observed(tree.n_node_samples, tree.weighted_n_node_samples, value)
 
     @property
     def lacks_observed(self) -> bool:
@@ -104,15 +106,28 @@ class FittedModel:
 
     def with_top(self, top: Tree, path: PruningPath | None = None) -> "FittedModel":
         """Return the model of `top`, which is the tree with some subtrees collapsed."""
-        recounted = self.recounted and self.recounted.of_top_part(self.tree, top)
-        return replace(self, tree=top, recounted=recounted, pruning_path=path)
+        nodes = self.tree.nodes_of_top(top)
+        return replace(
+            self,
+            tree=top,
+            recounted=self.recounted and Observed(*(array[nodes] for array in self.recounted)),
+            unshrunk=None if self.unshrunk is None else self.unshrunk[nodes],
+            pruning_path=path,
+        )
+
+    def with_tree(self, tree: Tree) -> "FittedModel":
+        """Return the model of another tree, without what it knew of the old one's nodes."""
+        return replace(self, tree=tree, recounted=None, unshrunk=None)
 
     def with_altered_priors(self) -> "FittedModel":
-        """Return the model as growth and pruning see it, with its costs as class weights."""
-        return self if self.costs is None else self._reweighed(prior_factors(self.costs))
+        """Return the model as growth and pruning see it: unshrunk, with costs as class weights."""
+        model = self
+        if self.unshrunk is not None:
+            model = replace(self, tree=self.tree.replace(value=self.unshrunk), unshrunk=None)
+        return model if self.costs is None else model._reweighed(prior_factors(self.costs))
 
     def with_true_priors(self) -> "FittedModel":
-        """Reverse `with_altered_priors`."""
+        """Take the costs out of the class weights again."""
         if self.costs is None:
             return self
         model = self._reweighed(1 / prior_factors(self.costs))

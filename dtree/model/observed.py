@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtree.sample import Sample
-from dtree.tree import Tree, ranges, routing
+from dtree.tree import Tree, routing
 
 
 class Observed(NamedTuple):
@@ -30,13 +30,6 @@ class Observed(NamedTuple):
     def class_counts(self) -> np.ndarray:
         """The weight of each class, in the shape of `value`."""
         return whole_if_close(self.value * self.weight[:, None, None])
-
-    def of_top_part(self, tree: Tree, top: Tree) -> "Observed":
-        """Return the counts for `top`, which is `tree` with some subtrees collapsed."""
-        nodes = [np.zeros(1, np.intp)]
-        for depth in top.depth_slices:
-            nodes.append(ranges(tree.first_child[nodes[-1]], top.n_children[depth]))
-        return Observed(*(array[np.concatenate(nodes)] for array in self))
 
 
 def whole_if_close(amounts: np.ndarray) -> np.ndarray:

@@ -93,6 +93,13 @@ def check_model(model: FittedModel) -> None:
             "the costs do not match the classes",
         )
     require(isinstance(model.pruning_path, PruningPath | None), "the pruning path is of no use")
+    if (unshrunk := model.unshrunk) is not None:
+        require(
+            (unshrunk.shape, unshrunk.dtype) == (model.tree.value.shape, np.float64)
+            and _is_finite(unshrunk)
+            and (model.classes is None or _is_within(unshrunk, -_ROUNDING, 1 + _ROUNDING)),
+            "the unshrunk values do not match the tree",
+        )
     if (observed := model.recounted) is not None:
         own = model.tree.n_node_samples, model.tree.weighted_n_node_samples, model.tree.value
         require(

@@ -73,6 +73,7 @@ def _fitted_state(model: FittedModel) -> dict[str, Any]:
         "observed": model.recounted and model.recounted._asdict(),
         "costs": model.costs,
         "edited": model.is_edited,
+        "unshrunk": model.unshrunk,
     }
 
 
@@ -90,6 +91,7 @@ def _from_version_1(model: Any, fitted: Mapping[str, Any]) -> dict[str, Any]:
         "observed": None,
         "costs": None,
         "edited": False,
+        "unshrunk": None,
     }
 
 
@@ -125,6 +127,7 @@ def restore(model: Any, state: Mapping[str, Any]) -> None:
         path,
         fitted["costs"],
         fitted["edited"],
+        fitted["unshrunk"],
     )
     check_model(model._model)
 

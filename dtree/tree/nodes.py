@@ -217,6 +217,13 @@ class Nodes:
         arrays = take_nodes(self.arrays(), kept, ~stays_split[kept])
         return type(self)(arrays, self.n_features, self.n_classes)
 
+    def nodes_of_top(self, top: "Nodes") -> np.ndarray:
+        """Return the number here of each node of `top`, a copy with some subtrees collapsed."""
+        nodes = [np.zeros(1, np.intp)]
+        for depth in top.depth_slices:
+            nodes.append(ranges(self.first_child[nodes[-1]], top.n_children[depth]))
+        return np.concatenate(nodes)
+
     def graft(self, subtrees: Mapping[int, "Nodes"]) -> Self:
         """Return a copy in which some nodes, and all below them, give way to other trees."""
         trees: list[Nodes] = [self, *subtrees.values()]

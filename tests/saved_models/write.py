@@ -17,7 +17,7 @@ FOLDER = Path(__file__).parent
 LEARNERS = {
     "DecisionTreeClassifier": {"pruning": "cv", "class_weight": {"dry": 2}},
     "DecisionTreeRegressor": {"max_depth": 3},
-    "ID3Classifier": {"max_depth": 2},
+    "ID3Classifier": {"max_depth": 2, "shrinkage": "auto"},
     "C45Classifier": {"pruning": dtree.pruning.ErrorBased(confidence=0.1)},
     "ObliqueTreeClassifier": {"max_depth": 3},
     "ObliqueTreeRegressor": {"max_depth": 3},
@@ -42,7 +42,7 @@ def expected_answers(folder):
 
 def main():
     folder = FOLDER / f"version-{FORMAT_VERSION}"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     X = rows(range(200), ("ash", "elm", "青绿", "ash", "elm", "青绿", None))
     score = X["length"].fillna(5) - X["width"] + 6 * (X["wood"] == "elm")
     score += 3 * (X["felled"] > "2024-02-10")

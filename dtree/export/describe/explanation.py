@@ -132,9 +132,10 @@ def _result(words: Wording, values: np.ndarray, nodes: np.ndarray, shares: np.nd
     texts = []
     for output, code in enumerate(model.winners(values[None])[0].tolist()):
         figure = rounding.percent(values[output, code])
-        if model.is_class_weighted or model.is_monotonic:
+        if model.is_class_weighted or model.is_monotonic or model.unshrunk is not None:
             observed = rounding.percent(shares @ model.observed.value[nodes, output, code])
-            cause = "weighted" if model.is_class_weighted else "constrained"
+            cause = "constrained" if model.is_monotonic else "shrunk"
+            cause = "weighted" if model.is_class_weighted else cause
             if model.lacks_observed:
                 figure = f"{cause} {figure}"
             elif observed != figure:

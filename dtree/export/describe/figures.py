@@ -110,6 +110,8 @@ class Figures:
             notes.append("Figures are weighted: the model was saved without observed counts.")
         elif notes:
             notes.append("Figures are as observed.")
+        if model.unshrunk is not None and model.classes is None:
+            notes.append("Values are shrunk towards those above them.")
         return notes + [EDITED] * model.is_edited
 
 

@@ -252,7 +252,8 @@ class Wording:
         if self.model.lacks_observed:
             return " (constrained)"
         mean = self.targets(self.model.observed.value[node])
-        return "" if mean == self.answer(node) else f" (constrained; observed mean {mean})"
+        cause = "constrained" if self.model.unshrunk is None else "constrained and shrunk"
+        return "" if mean == self.answer(node) else f" ({cause}; observed mean {mean})"
 
     def predictions(self, values: np.ndarray) -> list[Any]:
         """Return what `predict` makes of each of `values`, with a tuple for several outputs."""
