@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dtree._core.objective import OBJECTIVES
-from dtree.export.describe.figures import Figures, GivenRows
+from dtree.export.describe.figures import Figures, LabelledRows
 from dtree.export.describe.rules import premises
 from dtree.export.describe.wording import Wording, per_line
 from dtree.model import FittedModel
@@ -124,7 +124,7 @@ def _training_target_columns(model: FittedModel, nodes: list[int]) -> dict[str, 
 
 
 def _target_columns(
-    given: GivenRows, means: np.ndarray, nodes: list[int], case_weight: float
+    given: LabelledRows, means: np.ndarray, nodes: list[int], case_weight: float
 ) -> dict[str, list[Any]]:
     """Return the mean, standard deviation and quantiles of the given targets at some leaves."""
     positions = np.arange(len(given.y))

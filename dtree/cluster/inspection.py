@@ -11,11 +11,17 @@ from dtree.cluster.partitions import Partitions, reduce
 from dtree.cluster.targets import TargetReader
 from dtree.data import Draft, Schema, merge_drafts, read_draft
 from dtree.prepared.bins import Bins
-from dtree.prepared.edges import Survey, choose_highs, merge_surveys, sampled_rows, survey_columns
+from dtree.prepared.edges import (
+    QuantileSketch,
+    choose_highs,
+    merge_sketches,
+    sampled_rows,
+    sketch_columns,
+)
 from dtree.sample import Summary, Totals, add_totals, range_of
 from dtree.threads import Workers
 
-_NO_VALUES = Survey(np.empty(0), np.empty(0))
+_NO_VALUES = QuantileSketch(np.empty(0), np.empty(0))
 
 
 class Findings(NamedTuple):
@@ -23,7 +29,7 @@ class Findings(NamedTuple):
 
     draft: Draft
     totals: Totals
-    sketches: dict[int, Survey]
+    sketches: dict[int, QuantileSketch]
     summary: Summary | None
 
     def bins(self, columns: np.ndarray, max_bins: int) -> Bins:
@@ -51,7 +57,7 @@ def _inspect(
     if not training.n_rows:
         return Findings(draft, sample.totals, {}, None)
     ordered = np.flatnonzero(sample.schema.n_unordered_categories == 0)
-    found = survey_columns(sample.table, ordered, training.rows, sampled, max_bins, Workers(1))
+    found = sketch_columns(sample.table, ordered, training.rows, sampled, max_bins, Workers(1))
     sketches = dict(zip(ordered.tolist(), found, strict=True))
     return Findings(draft, sample.totals, sketches, training.summary)
 
@@ -73,7 +79,7 @@ def _merge(max_bins: int, *parts: Findings | None) -> Findings | None:
         return None
     drafts, totals, sketches, summaries = zip(*filter(None, parts), strict=True)
     merged = {
-        column: merge_surveys([own.get(column, _NO_VALUES) for own in sketches], max_bins)
+        column: merge_sketches([own.get(column, _NO_VALUES) for own in sketches], max_bins)
         for column in set().union(*sketches)
     }
     summary = _merge_summaries([*filter(None, summaries)]) if any(summaries) else None

@@ -57,30 +57,30 @@ def _scales(nodes: np.ndarray) -> np.ndarray:
 
 
 class HistogramPool:
-    """A slot of histograms for each node of at least `least_rows` rows."""
+    """Room for the histograms of each node of at least `least_rows` rows."""
 
     def __init__(self, problem: Problem, batch: Batch, root: np.ndarray, workers: Workers) -> None:
         self._problem, self._workers = problem, workers
         layout, is_weighted = problem.layout, batch.weight_array is not None
-        self._slot_size = layout.n_coded_bins * int(bin_sizes(problem, root, is_weighted)[0])
-        self.least_rows = max(CELLS_PER_SUM * self._slot_size // layout.n_coded, LEAST_ROWS)
-        n_slots = batch.size // self.least_rows
+        self._node_size = layout.n_coded_bins * int(bin_sizes(problem, root, is_weighted)[0])
+        self.least_rows = max(CELLS_PER_SUM * self._node_size // layout.n_coded, LEAST_ROWS)
+        capacity = batch.size // self.least_rows
         self.histograms = Histograms(
-            aligned_empty(n_slots * self._slot_size, np.float64),
+            aligned_empty(capacity * self._node_size, np.float64),
             layout.n_coded_bins,
             is_weighted,
             has_exact_sums(problem, is_weighted),
         )
-        self._least_scales = np.zeros((n_slots, 2))
+        self._least_scales = np.zeros((capacity, 2))
 
     def plan(self, nodes: np.ndarray, step: Step, is_open: np.ndarray) -> Siblings:
-        """Hand each parent's slot to its larger child, and return the pairs where it did."""
+        """Hand each parent's histograms to its larger child, and return the pairs where it did."""
         children = step.children
         pairs = Siblings.of(step, nodes["histogram_start"] >= 0)
         larger, starts = children.take(pairs.larger), nodes["histogram_start"][pairs.parents]
         inherits = is_open[pairs.larger] & self._is_large(larger)
         if not self.histograms.is_exact:
-            inherits &= (_scales(larger) > self._least_scales[starts // self._slot_size]).all(
+            inherits &= (_scales(larger) > self._least_scales[starts // self._node_size]).all(
                 axis=1
             )
         children["histogram_start"][pairs.larger[inherits]] = starts[inherits]
@@ -101,14 +101,14 @@ class HistogramPool:
         problem, histograms, starts = self._problem, self.histograms, children["histogram_start"]
         is_built = is_open & self._is_large(children) & (starts < 0)
         is_free = np.ones(len(self._least_scales), bool)
-        is_free[starts[pairs.larger] // self._slot_size] = False
-        slots = np.flatnonzero(is_free)[: np.count_nonzero(is_built)]
-        starts[is_built] = slots * self._slot_size
-        self._least_scales[slots] = _scales(children.compress(is_built)) * _LEAST_SHARE
+        is_free[starts[pairs.larger] // self._node_size] = False
+        places = np.flatnonzero(is_free)[: np.count_nonzero(is_built)]
+        starts[is_built] = places * self._node_size
+        self._least_scales[places] = _scales(children.compress(is_built)) * _LEAST_SHARE
         if problem.n_classes != 2:  # else a child's bins already have the form of its parent's
             arguments = children.take(pairs.larger), parents.take(pairs.parents), histograms
             inherit = partial(inherit_histograms, problem, histograms, *arguments)
-            self._workers.run_spans(inherit, len(pairs.larger), len(pairs.larger) * self._slot_size)
+            self._workers.run_spans(inherit, len(pairs.larger), len(pairs.larger) * self._node_size)
 
         is_built[pairs.smaller] = True
         built = np.flatnonzero(is_built)
@@ -122,11 +122,11 @@ class HistogramPool:
     def _build(self, batch: Batch, nodes: np.ndarray, siblings: np.ndarray) -> None:
         """Share even one node's rows among threads. Rounding here never decides a split."""
         workers, n_rows = self._workers, int(nodes["count"].sum())
-        work = n_rows * self._problem.layout.n_coded + len(nodes) * self._slot_size
+        work = n_rows * self._problem.layout.n_coded + len(nodes) * self._node_size
         share = max(n_rows // (2 * workers.parts_for(work) - 1), self.least_rows)
         n_parts = -(-nodes["count"] // share)
         for start in nodes["histogram_start"][(n_parts > 1) & (nodes["histogram_start"] >= 0)]:
-            self.histograms.array[start : start + self._slot_size] = 0
+            self.histograms.array[start : start + self._node_size] = 0
         parts, owners = cut_into_parts(nodes, n_parts)
         arguments = batch, self.histograms, parts, siblings.take(owners), n_parts[owners] > 1
         sizes = parts["count"] + self.least_rows // CELLS_PER_SUM

@@ -9,12 +9,12 @@ import numpy as np
 
 from dtree._core.table import coding
 from dtree._core.table.matrix import Matrix
-from dtree.prepared.edges import choose_highs, map_columns, sampled_rows, survey_columns
+from dtree.prepared.edges import choose_highs, map_columns, sampled_rows, sketch_columns
 from dtree.sample import Sample
 from dtree.threads import Workers, even_spans
 from dtree.tree import offsets_of
 
-_SURVEY_CELLS = 1 << 22  # wide tables are surveyed some columns at a time
+_SKETCH_CELLS = 1 << 22  # wide tables are sketched some columns at a time
 
 
 def aligned_empty(size: int, dtype: type) -> np.ndarray:
@@ -111,10 +111,10 @@ def quantile_bins(sample: Sample, columns: np.ndarray, max_bins: int, workers: W
     """Return at most `max_bins` bins for each of the columns."""
     sampled = sampled_rows(sample.n_rows, max_bins)
     highs: list[np.ndarray] = []
-    for start, stop in even_spans(len(columns), len(columns) * len(sampled) // _SURVEY_CELLS + 1):
+    for start, stop in even_spans(len(columns), len(columns) * len(sampled) // _SKETCH_CELLS + 1):
         group = columns[start:stop]
-        surveys = survey_columns(sample.table, group, sample.rows, sampled, max_bins, workers)
+        sketches = sketch_columns(sample.table, group, sample.rows, sampled, max_bins, workers)
         highs += map_columns(
-            partial(choose_highs, max_bins=max_bins), surveys, len(sampled), workers
+            partial(choose_highs, max_bins=max_bins), sketches, len(sampled), workers
         )
     return Bins.up_to(columns, highs)

@@ -1,4 +1,4 @@
-"""Where `max_bins` cuts a column, decided from a survey that merges across parts of the rows."""
+"""Where `max_bins` cuts a column, decided from a sketch that merges across parts of the rows."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ _SHORT_SORT = 1 << 13  # threads that sort fewer values would mostly wait for th
 _MOST_TAIL_CUTS = 7
 
 
-class Survey(NamedTuple):
+class QuantileSketch(NamedTuple):
     """What is known of one column.
 
     Attributes
@@ -73,15 +73,15 @@ def map_columns(
     return results
 
 
-def survey_columns(
+def sketch_columns(
     table: Table,
     columns: np.ndarray,
     rows: np.ndarray | None,
     sampled: np.ndarray,
     max_bins: int,
     workers: Workers,
-) -> list[Survey]:
-    """Survey some columns in `rows` (None for all), of which those at `sampled` are the sample."""
+) -> list[QuantileSketch]:
+    """Sketch some columns in `rows` (None for all), of which those at `sampled` are the sample."""
     matrix, n_rows = Matrix(table.values), table.n_rows if rows is None else len(rows)
     n_kept = min(_count_extremes(max_bins), n_rows)
     picked = sampled.astype(np.int32) if rows is None else rows[sampled]
@@ -101,26 +101,26 @@ def survey_columns(
     if len(sampled) < n_rows:
         workers.run_spans(collect, n_rows, n_rows * len(columns))
 
-    def finish(index: int) -> Survey:
+    def finish(index: int) -> QuantileSketch:
         sample = samples[index]
-        return Survey(sample[sample == sample], _ends(np.concatenate(found[index]), n_kept))
+        return QuantileSketch(sample[sample == sample], _ends(np.concatenate(found[index]), n_kept))
 
     return map_columns(finish, range(len(samples)), len(picked), workers)
 
 
-def merge_surveys(surveys: Sequence[Survey], max_bins: int) -> Survey:
-    """Return the survey of a column, given those of its parts."""
-    samples, extremes = map(np.concatenate, zip(*surveys, strict=True))
-    return Survey(samples, _ends(extremes, _count_extremes(max_bins)))
+def merge_sketches(sketches: Sequence[QuantileSketch], max_bins: int) -> QuantileSketch:
+    """Return the sketch of a column, given those of its parts."""
+    samples, extremes = map(np.concatenate, zip(*sketches, strict=True))
+    return QuantileSketch(samples, _ends(extremes, _count_extremes(max_bins)))
 
 
-def choose_highs(survey: Survey, max_bins: int) -> np.ndarray:
+def choose_highs(sketch: QuantileSketch, max_bins: int) -> np.ndarray:
     """Return the highest value of each bin, ascending. Each is a value that some row has."""
-    if len(survey.extremes) <= max_bins:
-        return survey.extremes + 0.0  # without -0.0
-    values, counts = np.unique(np.concatenate(survey), return_counts=True)
+    if len(sketch.extremes) <= max_bins:
+        return sketch.extremes + 0.0  # without -0.0
+    values, counts = np.unique(np.concatenate(sketch), return_counts=True)
     masses = counts.astype(np.float64)
-    masses[values.searchsorted(survey.extremes)] -= 1 - 1 / 1024  # they stand for next to no rows
+    masses[values.searchsorted(sketch.extremes)] -= 1 - 1 / 1024  # they stand for next to no rows
     n_tail_cuts = min(max(max_bins // 32, max_bins >= 8), _MOST_TAIL_CUTS)
     cuts = _even_cuts(masses, max_bins - 2 * n_tail_cuts)
     middle = values[masses.cumsum().searchsorted(masses.sum() / 2)]

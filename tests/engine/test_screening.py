@@ -86,7 +86,7 @@ def test_every_path_gives_one_tree(criterion, n_classes, weighted, has_missing, 
     ids=lambda limit: next(iter(limit)),
 )
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "poisson"])
-def test_a_cut_that_a_limit_forbids_sets_no_bar(criterion, limit, monkeypatch):
+def test_a_cut_that_a_limit_forbids_sets_no_gain_to_beat(criterion, limit, monkeypatch):
     rng = np.random.default_rng(len(criterion))
     X, signal = awkward_table(rng, 15_000)
     X[rng.random(X.shape) < 0.05] = np.nan

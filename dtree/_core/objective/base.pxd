@@ -88,7 +88,7 @@ cdef class Objective:
     ) noexcept nogil
     cdef Py_ssize_t skip_cuts(
         self, const Parent* parent, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop,
-        Statistics* left, double bar,
+        Statistics* left, double to_beat,
     ) noexcept nogil
 
     # Gain where it is no function of the sums.

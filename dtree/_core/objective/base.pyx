@@ -117,9 +117,9 @@ cdef class Objective:
 
     cdef Py_ssize_t skip_cuts(
         self, const Parent* parent, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop,
-        Statistics* left, double bar,
+        Statistics* left, double to_beat,
     ) noexcept nogil:
-        """For one output of many classes, return the next entry whose cut may gain `bar`.
+        """For one output of many classes, return the next entry whose cut may gain `to_beat`.
 
         The entries before it are added to the weight and sums of `left`.
         """

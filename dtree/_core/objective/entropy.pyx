@@ -80,14 +80,14 @@ cdef class Entropy(Objective):
 
     cdef Py_ssize_t skip_cuts(
         self, const Parent* parent, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop,
-        Statistics* left, double bar,
+        Statistics* left, double to_beat,
     ) noexcept nogil:
         # Only one class's terms change as a row crosses.
         cdef const double* totals = parent.whole.sums
         cdef double* sums = left.sums
         cdef double* terms = parent.scratch
         cdef double whole = parent.whole.weight, moved = left.weight, total = 0, term, weight
-        cdef double needed = bar + parent.score - 2 * ROUGHNESS * whole * parent.is_weighted
+        cdef double needed = to_beat + parent.score - 2 * ROUGHNESS * whole * parent.is_weighted
         cdef Py_ssize_t k, at
         for k in range(parent.n_sums):
             terms[k] = rough_xlogx(parent, sums[k]) + rough_xlogx(parent, totals[k] - sums[k])

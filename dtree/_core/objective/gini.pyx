@@ -28,7 +28,7 @@ cdef class Gini(Quadratic):
 
     cdef Py_ssize_t skip_cuts(
         self, const Parent* parent, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop,
-        Statistics* left, double bar,
+        Statistics* left, double to_beat,
     ) noexcept nogil:
         # Each side's sum of squared class weights changes by one term as a row crosses.
         cdef const double* totals = parent.whole.sums
@@ -40,7 +40,7 @@ cdef class Gini(Quadratic):
             left_squares += sums[k] * sums[k]
             right_squares += (totals[k] - sums[k]) * (totals[k] - sums[k])
             squares += totals[k] * totals[k]
-        cdef double needed = bar + squares * parent.per_weight if bar >= 0 else 0
+        cdef double needed = to_beat + squares * parent.per_weight if to_beat >= 0 else 0
         while start < stop:
             if entries[start] >> 31 & (
                 left_squares * (whole - moved) + right_squares * moved

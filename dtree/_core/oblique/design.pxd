@@ -57,7 +57,7 @@ cdef class Design:
     cdef void project(self, const double* weights, double* out) noexcept nogil
     cdef void draw_rows(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil
     cdef double root_spread(self, Py_ssize_t column) except -1 nogil
-    cdef int standardise(self, Py_ssize_t column, Py_ssize_t slot) except -1 nogil
+    cdef int standardise(self, Py_ssize_t column, Py_ssize_t term) except -1 nogil
     cdef double response(self, Py_ssize_t row) noexcept nogil
     cdef double between_classes(self) noexcept nogil
     cdef double relevance(self, Py_ssize_t column) except -2 nogil

@@ -185,7 +185,7 @@ cdef class Design:
             self.root.spreads[column] = moments_of(values, &self.root.cases[0], n).spread
         return self.root.spreads[column]
 
-    cdef int standardise(self, Py_ssize_t column, Py_ssize_t slot) except -1 nogil:
+    cdef int standardise(self, Py_ssize_t column, Py_ssize_t term) except -1 nogil:
         """Put a column's standard scores into `values`; return whether it can be a term."""
         if self.sparse is None:
             self.matrix.gather(column, self.rows, self.n_rows, self.values)
@@ -197,7 +197,7 @@ cdef class Design:
         if not varies(moments):
             return False
         moments = to_standard_scores(self.values, self.n_rows, moments, self.root_spread(column))
-        self.centres[slot], self.spreads[slot] = moments.centre, moments.spread
+        self.centres[term], self.spreads[term] = moments.centre, moments.spread
         return True
 
     cdef double response(self, Py_ssize_t row) noexcept nogil:

@@ -78,16 +78,16 @@ cdef int refine(
     Batch batch, const Node* node, Search* s, const Screen* screen, Py_ssize_t place,
     Histogram histogram,
 ) except -1 nogil:
-    """Do as `scan_survivors` for a screened column, if any of its cuts may beat `s.bar`.
+    """Do as `scan_survivors` for a screened column, if any of its cuts may beat `s.to_beat`.
 
     Only sums over the rows themselves decide. So if the histogram has no bins, they are built here.
     """
     cdef Py_ssize_t n_bins = count_bins(batch.table.layout, place)
     cdef Py_ssize_t n_sums = n_bins * histogram.stride
     cdef double* bins = <double*> reserve(&s.scratch.column_bins, 8 * n_sums + n_bins)
-    cdef double bar = s.bar - (screen.gain - screen.bar) if screen.gain >= 0 else -1
+    cdef double to_beat = s.to_beat - (screen.gain - screen.to_beat) if screen.gain >= 0 else -1
     cdef Survivors own
-    if not mark_survivors(screen, bar, place, n_bins, <uint8_t*> (bins + n_sums), &own):
+    if not mark_survivors(screen, to_beat, place, n_bins, <uint8_t*> (bins + n_sums), &own):
         return 0
     own.histogram, own.codes, own.entries = histogram, NULL, NULL
     if own.n_sorted or histogram.bins == NULL:

@@ -76,7 +76,7 @@ cdef class C45Rule(SplitRule):
         if 2 * side - larger(s.known.count * self.case_weight, s.known.weight) > slack:
             return False
         s.min_weight = larger(s.min_child_weight, side - slack)
-        s.margin = s.bar = EPSILON * s.node.weight
+        s.margin = s.to_beat = EPSILON * s.node.weight
         s.n_cuts = count_cuts(s, segments, n_segments)
         return True
 

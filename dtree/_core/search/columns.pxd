@@ -40,7 +40,9 @@ cdef class ColumnSearch:
     cdef int search_cells(self, Py_ssize_t column, Py_ssize_t start, Split* split) except -1 nogil
     cdef int search_coded(self, Py_ssize_t column, Py_ssize_t stop) except -1 nogil
     cdef double null_gain(self) noexcept nogil
-    cdef int search_categories(self, Py_ssize_t column, double bar, Split* split) except -1 nogil
+    cdef int search_categories(
+        self, Py_ssize_t column, double to_beat, Split* split
+    ) except -1 nogil
     cdef int search_column(
-        self, Py_ssize_t column, Py_ssize_t stop, Py_ssize_t cell, double bar, Split* split
+        self, Py_ssize_t column, Py_ssize_t stop, Py_ssize_t cell, double to_beat, Split* split
     ) except -1 nogil

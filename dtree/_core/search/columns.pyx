@@ -279,7 +279,9 @@ cdef class ColumnSearch:
             gain *= factor / s.node.weight
         return gain
 
-    cdef int search_categories(self, Py_ssize_t column, double bar, Split* split) except -1 nogil:
+    cdef int search_categories(
+        self, Py_ssize_t column, double to_beat, Split* split
+    ) except -1 nogil:
         """Return 1 if the best split is in `effect_cut`. Else its branches are in `categories`."""
         cdef Search* s = &self.search
         cdef Categories* found = &self.categories
@@ -315,16 +317,16 @@ cdef class ColumnSearch:
                     split,
                 )
             if split_into_subsets(
-                s, found, PENALTY_PER_CATEGORY * (found.n - 2) * null_gain, bar, split
+                s, found, PENALTY_PER_CATEGORY * (found.n - 2) * null_gain, to_beat, split
             ):
                 is_by_effects = False
         s.varies = found.n > 1
         return is_by_effects
 
     cdef int search_column(
-        self, Py_ssize_t column, Py_ssize_t stop, Py_ssize_t cell, double bar, Split* split
+        self, Py_ssize_t column, Py_ssize_t stop, Py_ssize_t cell, double to_beat, Split* split
     ) except -1 nogil:
-        """Describe a column's best split, or give it a score of -inf if that cannot beat `bar`.
+        """Describe a column's best split, or give it a score of -inf if that cannot beat `to_beat`.
 
         Return the number of sparse cells used, from `cell` on.
         """
@@ -334,10 +336,10 @@ cdef class ColumnSearch:
         split.feature, split.score, split.has_branches = column, -INFINITY, False
         split.n_terms = split.n_categories = 0
         if self.problem.layout.n_categories[column]:
-            self.search_categories(column, bar, split)
+            self.search_categories(column, to_beat, split)
             return 0
         cdef const int8_t* monotonic = self.problem.monotonic
-        begin_column(s, bar, 0 if monotonic == NULL else monotonic[column])
+        begin_column(s, to_beat, 0 if monotonic == NULL else monotonic[column])
         if index >= 0 and self.node.index_start >= 0:
             entries = index_at(self.batch, index, self.node)
             # Small nodes read too many indices in turn for the processor to fetch ahead by itself.

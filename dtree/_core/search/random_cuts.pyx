@@ -47,7 +47,7 @@ cdef void offer_cut(Search* s, const Statistics* below) noexcept nogil:
 cdef void cut_values_at(
     Search* s, const double* values, double threshold, uint32_t* entries
 ) noexcept nogil:
-    """Leave in `s.best` the cut of one value per row at a threshold, if it beats `s.bar`."""
+    """Leave in `s.best` the cut of one value per row at a threshold, if it beats `s.to_beat`."""
     cdef Py_ssize_t n = s.node.count, n_below = 0, n_missing = 0, i
     cdef const int32_t* labels = s.parent.labels if s.parent.n_outputs == 1 else NULL
     cdef Statistics below = Statistics(0, 0, s.spare)

@@ -12,7 +12,7 @@ from dtree._core.numbers cimport larger, smaller
 from dtree._core.objective.base cimport Objective, Parent, row_weight
 from dtree._core.records cimport LABEL_SHIFT, NEW_VALUE, POSITION
 from dtree._core.search.responses cimport ManyClasses, ManyOutputs, OneTarget, TwoClasses
-from dtree._core.search.state cimport clear_statistics, left_gain, offer, raise_bar
+from dtree._core.search.state cimport clear_statistics, left_gain, offer, tighten_bound
 from dtree._core.vector.dispatch cimport loops
 from dtree._core.vector.loops cimport add_deviations
 
@@ -154,9 +154,9 @@ cdef void offer_before(Search* s, const uint32_t* entries, Py_ssize_t i) noexcep
     offer(s, left_gain(s), entries[i - 1] & POSITION, entries[i] & POSITION)
 
 
-cdef inline double scaled_bar(const Search* s) noexcept nogil:
-    """Return the bar for the quick test, nudged so that exact ties seldom pass it."""
-    return larger(s.bar, 0) * (1 + 1e-15) * s.parent.gain_scale
+cdef inline double scaled_to_beat(const Search* s) noexcept nogil:
+    """Return the gain to beat for the quick test, nudged so that exact ties seldom pass it."""
+    return larger(s.to_beat, 0) * (1 + 1e-15) * s.parent.gain_scale
 
 
 cdef inline void walk_one_sum(
@@ -165,17 +165,17 @@ cdef inline void walk_one_sum(
 ) noexcept nogil:
     cdef Parent p = s.parent
     cdef int64_t count_before = s.left.count - start
-    cdef double left = s.left.weight, total = s.left.sums[p.n_sums - 1], bar = scaled_bar(s)
+    cdef double left = s.left.weight, total = s.left.sums[p.n_sums - 1], to_beat = scaled_to_beat(s)
     cdef double mean = p.whole.sums[p.n_sums - 1] * p.per_weight, weight, deviation
     cdef Py_ssize_t i
     cdef uint32_t entry
     for i in range(start, stop):
         entry, deviation = entries[i], total - mean * left
-        if (deviation * deviation >= bar * left * (p.whole.weight - left)) & (entry >> 31):
+        if (deviation * deviation >= to_beat * left * (p.whole.weight - left)) & (entry >> 31):
             s.left.count, s.left.weight = count_before + i, left
             store_sum(&s.left, total, r)
             offer_before(s, entries, i)
-            bar = scaled_bar(s)
+            to_beat = scaled_to_beat(s)
         weight = weight_of(&p, entry, w)
         left += weight
         total += weight * value_of(&p, entry, r)
@@ -196,7 +196,7 @@ cdef inline void walk(
         while True:
             if response_t is ManyClasses:
                 start = (<Objective> s.objective).skip_cuts(
-                    &s.parent, entries, start, stop, &s.left, s.bar
+                    &s.parent, entries, start, stop, &s.left, s.to_beat
                 )
             s.left.count = count_before + start
             if start == stop:
@@ -247,9 +247,9 @@ cdef inline double bound_block(Search* s, Block* block, response_t* r) noexcept 
             over = s.over[0] - smaller(mean * first, mean * last)
             under = s.under[0] + larger(mean * first, mean * last)
         reach = larger(over, under)
-        if reach * reach < (s.bar - s.tolerance) * p.gain_scale * smaller(
+        if reach * reach < (s.to_beat - s.tolerance) * p.gain_scale * smaller(
             first * (whole - first), last * (whole - last)
-        ) and s.bar > s.tolerance:
+        ) and s.to_beat > s.tolerance:
             return -INFINITY
     if not (first > 0 and last < whole):
         return INFINITY
@@ -272,7 +272,7 @@ cdef Py_ssize_t skip_quiet_blocks(
     This is the quick test of `bound_block` with everything in registers. Return where it stopped.
     """
     cdef double whole = s.parent.whole.weight, mean = s.parent.whole.sums[1] * s.parent.per_weight
-    cdef double bar = larger(s.bar - s.tolerance, 0) * s.parent.gain_scale
+    cdef double to_beat = larger(s.to_beat - s.tolerance, 0) * s.parent.gain_scale
     cdef double weight = s.left.weight, total = s.left.sums[1], last, deviation, reach
     cdef Py_ssize_t first = start, i
     cdef uint32_t ones
@@ -282,7 +282,7 @@ cdef Py_ssize_t skip_quiet_blocks(
             ones += (entries[start + i] >> LABEL_SHIFT) & 1
         last, deviation = weight + MIN_BLOCK, total - mean * weight
         reach = larger(deviation + (1 - mean) * ones, mean * (MIN_BLOCK - ones) - deviation)
-        if not reach * reach < bar * smaller(weight * (whole - weight), last * (whole - last)):
+        if not reach * reach < to_beat * smaller(weight * (whole - weight), last * (whole - last)):
             break
         start, weight, total = start + MIN_BLOCK, last, total + ones
     s.left.count, s.left.weight = s.left.count + start - first, weight
@@ -320,14 +320,14 @@ cdef int scan_blocks(
         add_block(s, entries + start, stop - start, &s.left, r, w)
         block.bound = bound_block(s, block, r) + s.tolerance
         start = pass_ties(s, entries, stop, n, r, w, 0)
-        if block.bound > s.bar:
+        if block.bound > s.to_beat:
             kept += record
-            if start < n and s.may_raise_bar:
-                raise_bar(s)
+            if start < n and s.may_tighten:
+                tighten_bound(s)
     cdef Statistics end = s.left
     while blocks < kept:
         block = <Block*> blocks
-        if block.bound > s.bar:
+        if block.bound > s.to_beat:
             s.left = Statistics(block.count, block.weight, sums_of(block))
             walk(s, entries, block.start, min(block.start + size, n), r, w)
         blocks += record

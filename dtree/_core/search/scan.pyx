@@ -34,12 +34,12 @@ cdef bint divide_known_rows(Search* s) noexcept nogil:
 
 
 cdef inline void offer_between(Search* s, int32_t low_at, int32_t high_at) noexcept nogil:
-    if not s.has_one_sum or may_gain(s, s.left.weight, s.left.sums[s.parent.n_sums - 1], s.bar):
+    if not s.has_one_sum or may_gain(s, s.left.weight, s.left.sums[s.parent.n_sums - 1], s.to_beat):
         offer(s, left_gain(s), low_at, high_at)
 
 
 cdef int scan_segments(Search* s, const Segment* segments, Py_ssize_t n) except -1 nogil:
-    """Leave in `s.best` the best cut that beats `s.bar`. `s.missing` has the other rows."""
+    """Leave in `s.best` the best cut that beats `s.to_beat`. `s.missing` has the other rows."""
     cdef const Segment* segment
     cdef Py_ssize_t side, i
     s.varies = n + (s.missing.count > 0) > 1
@@ -84,7 +84,7 @@ cdef int scan_rated_cuts(Search* s, const uint32_t* entries, Py_ssize_t n_known)
                 is_last = i - n_first == n_known
                 if i > n_first and (is_last or entries[i - n_first] & NEW_VALUE):
                     s.varies = True
-                    if cuts[i].gain > s.bar and is_large_enough(s, i, s.left.weight) and (
+                    if cuts[i].gain > s.to_beat and is_large_enough(s, i, s.left.weight) and (
                         not s.monotonic or is_monotonic(
                             s,
                             s.parent.centres[0] + cuts[i].left_value,

@@ -13,7 +13,7 @@ cdef struct Candidate:  # a bin that may hold the best cut, or border on it
 
 cdef struct Screen:
     double gain  # of the best cut at a bin's edge so far; infinite if the bounds do not apply
-    double bar  # that gain, less a margin for ties and rounding
+    double to_beat  # that gain, less a margin for ties and rounding
     Candidate* candidates
     Py_ssize_t n_candidates
     int64_t* starts  # by place: its first candidate, and after that its last

@@ -32,7 +32,7 @@ cdef double MARGIN = 1e-7
 
 
 cdef int begin_screen(Problem problem, Search* s, Screen* screen) except -1 nogil:
-    screen.gain, screen.bar, screen.n_candidates = -INFINITY, -INFINITY, 0
+    screen.gain, screen.to_beat, screen.n_candidates = -INFINITY, -INFINITY, 0
     screen.candidates = <Candidate*> reserve(
         &s.scratch.candidates, 2 * problem.layout.n_coded_bins * sizeof(Candidate)
     )
@@ -48,17 +48,19 @@ cdef inline Statistics side_at(Histogram sums, Py_ssize_t line, response_t* r) n
     return bin_statistics(sums, line)
 
 
-cdef inline bint may_reach(Search* s, double bar, Statistics side, response_t* r) noexcept nogil:
+cdef inline bint may_reach(
+    Search* s, double to_beat, Statistics side, response_t* r
+) noexcept nogil:
     if response_t is ManyClasses:
         return True
     else:
-        return may_gain(s, side.weight, side.sums[0 if response_t is OneTarget else 1], bar)
+        return may_gain(s, side.weight, side.sums[0 if response_t is OneTarget else 1], to_beat)
 
 
 cdef inline void try_edges(
     Search* s, Screen* screen, Histogram sums, Py_ssize_t n_edges, response_t* r
 ) noexcept nogil:
-    """Raise the bar to the best of the cuts whose left sides follow the first line of `sums`."""
+    """Raise the best gain so far by the cuts whose left sides follow the first line of `sums`."""
     cdef Statistics own = s.left, side
     cdef Py_ssize_t edge
     for edge in range(1, n_edges + 1):
@@ -67,21 +69,23 @@ cdef inline void try_edges(
             s.left = side
             screen.gain = larger(left_gain(s), screen.gain)
     s.left = own
-    screen.bar = screen.gain - MARGIN * s.parent.loss - 4 * s.tolerance
+    screen.to_beat = screen.gain - MARGIN * s.parent.loss - 4 * s.tolerance
 
 
 cdef inline double gain_of(Search* s, const double* sums, double weight) noexcept nogil:
     return (<Objective> s.objective).gain(&s.parent, sums, weight)
 
 
-cdef inline double bound_at(Search* s, double bar, Statistics side, response_t* r) noexcept nogil:
-    if 0 < side.count < s.node.count and may_reach(s, bar, side, r):
+cdef inline double bound_at(
+    Search* s, double to_beat, Statistics side, response_t* r
+) noexcept nogil:
+    if 0 < side.count < s.node.count and may_reach(s, to_beat, side, r):
         return gain_of(s, side.sums, side.weight)
     return -INFINITY
 
 
 cdef inline double bound_two_classes(
-    Search* s, double bar, Statistics before, Statistics after
+    Search* s, double to_beat, Statistics before, Statistics after
 ) noexcept nogil:
     """Gain is convex in the two class weights, so it peaks at a corner of their range."""
     cdef double corner[2]
@@ -90,13 +94,13 @@ cdef inline double bound_two_classes(
     for k in range(4):
         corner[0] = after.sums[0] if k & 1 else before.sums[0]
         corner[1] = after.sums[1] if k & 2 else before.sums[1]
-        if may_gain(s, corner[0] + corner[1], corner[1], bar):
+        if may_gain(s, corner[0] + corner[1], corner[1], to_beat):
             bound = larger(gain_of(s, corner, corner[0] + corner[1]), bound)
     return bound
 
 
 cdef inline double bound_one_target(
-    Search* s, double bar, Statistics before, Statistics after
+    Search* s, double to_beat, Statistics before, Statistics after
 ) noexcept nogil:
     """By Cauchy-Schwarz, the running sum strays from its chord by what the squares allow."""
     cdef double whole = s.node.weight, mean = s.node.sums[0] * s.parent.per_weight
@@ -108,7 +112,7 @@ cdef inline double bound_one_target(
     cdef double stray = sqrt(larger(weight * squares - rise * rise, 0)) / 2
     cdef double reach = larger(fabs(start), fabs(end)) + stray
     cdef double room_at_start = first * (whole - first), room_at_end = last * (whole - last)
-    if reach * reach < bar * s.parent.gain_scale * smaller(room_at_start, room_at_end):
+    if reach * reach < to_beat * s.parent.gain_scale * smaller(room_at_start, room_at_end):
         return -INFINITY
     if not weight > 0:
         return INFINITY
@@ -121,7 +125,7 @@ cdef inline double bound_one_target(
     share = smaller(share + weight / (4 * larger(whole - last, 0) + weight), 1)
     reach = sqrt(chord) + 2 * stray * sqrt(share / weight)
     cdef double bound = reach * reach * s.parent.per_weight / s.parent.gain_scale
-    if bound < bar or not (first > 0 and last < whole):
+    if bound < to_beat or not (first > 0 and last < whole):
         return bound if bound == bound else INFINITY
     s.over[0], s.under[0] = larger(start, end) + stray, stray - smaller(start, end)
     return smaller(
@@ -130,7 +134,7 @@ cdef inline double bound_one_target(
 
 
 cdef inline double bound_many_classes(
-    Search* s, double bar, Statistics before, Statistics after
+    Search* s, double to_beat, Statistics before, Statistics after
 ) noexcept nogil:
     cdef Py_ssize_t n_sums = s.parent.n_sums, k
     cdef double first = before.weight, last = after.weight, rest = s.node.weight - last
@@ -141,7 +145,7 @@ cdef inline double bound_many_classes(
             s.over[k] = after.sums[k] - share * (first + own)
             s.under[k] = share * (last - own) - before.sums[k]
         bound = (<Objective> s.objective).upper_bound(&s.parent, s.over, s.under, first, last)
-    if bound < bar or smaller(first, rest) > 4 * (last - first):
+    if bound < to_beat or smaller(first, rest) > 4 * (last - first):
         return bound
     # Near an end of the column it is tighter to suppose that the bin's rows have no loss at all.
     for k in range(n_sums):
@@ -155,7 +159,7 @@ cdef inline double bound_many_classes(
 
 
 cdef inline double bound_between(
-    Search* s, double bar, Histogram sums, Py_ssize_t line, bint is_mixed, response_t* r
+    Search* s, double to_beat, Histogram sums, Py_ssize_t line, bint is_mixed, response_t* r
 ) noexcept nogil:
     """Bound the gain of the cuts from one line of `sums` to the next, both included."""
     cdef Statistics before = side_at(sums, line, r), after = side_at(sums, line + 1, r)
@@ -167,13 +171,13 @@ cdef inline double bound_between(
     ):
         return -INFINITY
     if not is_mixed:
-        return larger(bound_at(s, bar, before, r), bound_at(s, bar, after, r))
+        return larger(bound_at(s, to_beat, before, r), bound_at(s, to_beat, after, r))
     if response_t is TwoClasses:
-        return bound_two_classes(s, bar, before, after)
+        return bound_two_classes(s, to_beat, before, after)
     elif response_t is OneTarget:
-        return bound_one_target(s, bar, before, after)
+        return bound_one_target(s, to_beat, before, after)
     else:
-        return bound_many_classes(s, bar, before, after)
+        return bound_many_classes(s, to_beat, before, after)
 
 
 cdef inline void list_bins(
@@ -185,8 +189,8 @@ cdef inline void list_bins(
     cdef int64_t count
     cdef Py_ssize_t i
     for i in range(n_bins):
-        bound = bound_between(s, screen.bar, sums, i, is_mixed[first + i], r)
-        if not (bound < screen.bar or bound == -INFINITY):
+        bound = bound_between(s, screen.to_beat, sums, i, is_mixed[first + i], r)
+        if not (bound < screen.to_beat or bound == -INFINITY):
             count = side_at(column, first + i, r).count if is_mixed[first + i] else 0
             screen.candidates[screen.n_candidates] = Candidate(bound, first + i, count)
             screen.n_candidates += 1
@@ -204,8 +208,8 @@ cdef inline void find_candidates(
         list_bins(s, screen, column, is_mixed, 0, n_bins, groups, r)
         return
     for group in range((n_bins + GROUP - 1) // GROUP):
-        bound = bound_between(s, screen.bar, groups, group, True, r)
-        if not (bound < screen.bar or bound == -INFINITY):
+        bound = bound_between(s, screen.to_beat, groups, group, True, r)
+        if not (bound < screen.to_beat or bound == -INFINITY):
             first = group * GROUP
             size = min(n_bins - first, GROUP)
             memcpy(bins.bins, from_bin(groups, group).bins, 8 * bins.stride)
@@ -225,7 +229,7 @@ cdef int screen_as(
     cdef Histogram column, groups = histogram, bins = histogram
     bins.bins = <double*> reserve(&s.scratch.running_sums, 8 * stride * (n_lines + GROUP + 1))
     begin_column(s, -1, 0)
-    for sweep in range(2):  # all columns raise the bar before any is bounded
+    for sweep in range(2):  # all columns raise the gain to beat before any is bounded
         groups = from_bin(bins, GROUP + 1)
         for place in range(first, stop):
             column = from_bin(histogram, starts[place] - starts[first])
@@ -235,7 +239,7 @@ cdef int screen_as(
             s.monotonic = 0 if monotonic == NULL else monotonic[problem.layout.column_at[place]]
             screen.starts[2 * place] = screen.n_candidates
             if s.is_fractional and side_at(column, n_bins, r).count:
-                screen.gain = screen.bar = INFINITY
+                screen.gain = screen.to_beat = INFINITY
             for side in range(1 + (side_at(column, n_bins, r).count > 0)):
                 if sweep:
                     find_candidates(problem, s, screen, column, place, groups, bins, r)

@@ -49,15 +49,15 @@ cdef class Splitter(ColumnSearch):
         self, Py_ssize_t column, Py_ssize_t stop, Py_ssize_t cell
     ) except -1 nogil:
         cdef Split* split = &self.leaders[self.n_leaders]
-        cdef double bar = larger(self.peak, self.screen.bar) if self.is_screened else self.peak
-        cdef int n_cells = self.search_column(column, stop, cell, bar, split)
+        cdef double to_beat = larger(self.screen.to_beat if self.is_screened else -INFINITY, self.peak)
+        cdef int n_cells = self.search_column(column, stop, cell, to_beat, split)
         if split.score > self.peak:
             self.peak, self.n_leaders = split.score, self.n_leaders + 1
         return n_cells
 
     cdef inline bint screen_holds(self) noexcept nogil:
-        """Return whether the cut that set the bar was real. Rounding can make one seem legal."""
-        return self.peak >= self.screen.bar / 2 + self.screen.gain / 2
+        """Return whether the screen's best cut was real. Rounding can make one seem legal."""
+        return self.peak >= self.screen.to_beat / 2 + self.screen.gain / 2
 
     cdef void name_winner(self, Split* best) noexcept nogil:
         """Take the first of the columns whose score ties with the highest."""
@@ -137,7 +137,7 @@ cdef class Splitter(ColumnSearch):
         cdef Py_ssize_t i
         for i in range(self.screen.n_candidates):
             candidate = &self.screen.candidates[i]
-            n_cells += 0 if candidate.bound < self.screen.bar else candidate.n_to_sort
+            n_cells += 0 if candidate.bound < self.screen.to_beat else candidate.n_to_sort
         return n_cells
 
     cdef int search_node(

@@ -76,13 +76,13 @@ cdef struct Search:
     bint missing_left
     bint varies  # the column has more than one value in the node
     int64_t n_cuts
-    double bar  # the gain to beat
+    double to_beat  # the best gain so far, plus the margin
     Cut best
-    double previous_bar
+    double last_to_beat
     double peak
     bint finds_first_tie
-    bint may_raise_bar
-    bint is_in_doubt  # under a margin, raising the bar early may have changed the winner
+    bint may_tighten
+    bint is_in_doubt  # under a margin, tightening the bound may have changed the winner
 
     double* over
     double* under
@@ -116,11 +116,11 @@ cdef inline void copy_statistics(
         own.sums[k] = other.sums[k]
 
 
-cdef inline void begin_column(Search* s, double bar, int monotonic) noexcept nogil:
-    """Forget the last column. Only cuts that gain more than `bar` will count."""
-    s.bar, s.monotonic = bar if bar > -1 else -1, monotonic
+cdef inline void begin_column(Search* s, double to_beat, int monotonic) noexcept nogil:
+    """Forget the last column. Only cuts that gain more than `to_beat` will count."""
+    s.to_beat, s.monotonic = to_beat if to_beat > -1 else -1, monotonic
     s.margin, s.min_weight, s.best.gain, s.n_cuts, s.missing.count = 0, s.min_child_weight, -1, 0, 0
-    s.may_raise_bar, s.finds_first_tie, s.is_in_doubt = True, False, False
+    s.may_tighten, s.finds_first_tie, s.is_in_doubt = True, False, False
 
 
 cdef inline int count_sides(const Search* s) noexcept nogil:
@@ -155,11 +155,11 @@ cdef inline bint is_monotonic(const Search* s, double left, double right) noexce
     )
 
 
-cdef inline bint may_gain(const Search* s, double weight, double total, double bar) noexcept nogil:
-    """If `has_one_sum`: return whether a left side of this weight and last sum may gain `bar`."""
+cdef inline bint may_gain(const Search* s, double weight, double total, double gain) noexcept nogil:
+    """If `has_one_sum`: return whether a left side of this weight and last sum may reach `gain`."""
     cdef const Statistics* whole = &s.parent.whole
     cdef double deviation = total - whole.sums[s.parent.n_sums - 1] * s.parent.per_weight * weight
-    return not deviation * deviation < bar * s.parent.gain_scale * weight * (whole.weight - weight)
+    return not deviation * deviation < gain * s.parent.gain_scale * weight * (whole.weight - weight)
 
 
 cdef inline double left_gain(const Search* s) noexcept nogil:
@@ -181,37 +181,37 @@ cdef inline double left_gain(const Search* s) noexcept nogil:
 
 
 cdef inline void offer(Search* s, double gain, int32_t low_at, int32_t high_at) noexcept nogil:
-    """Make the cut of `s.left` the best so far, if it beats the bar."""
-    if gain > s.bar:
+    """Make the cut of `s.left` the best so far, if it gains more than `to_beat`."""
+    if gain > s.to_beat:
         # If it clears the margin too, it would have taken over from any cut that was skipped.
-        s.is_in_doubt = s.is_in_doubt and gain <= s.bar + s.margin
-        s.previous_bar, s.bar = s.bar, INFINITY if s.finds_first_tie else gain + s.margin
+        s.is_in_doubt = s.is_in_doubt and gain <= s.to_beat + s.margin
+        s.last_to_beat, s.to_beat = s.to_beat, INFINITY if s.finds_first_tie else gain + s.margin
         s.best = Cut(gain, s.left.weight, low_at, high_at, s.missing_left)
 
 
-cdef inline void raise_bar(Search* s) noexcept nogil:
-    """Raise the bar to just under the gain of `s.left`, whose cut will be offered later."""
-    cdef double bar = left_gain(s) - 2 * s.tolerance - 16 * s.margin
-    if bar > s.bar:
-        s.bar, s.is_in_doubt = bar, s.margin > 0
+cdef inline void tighten_bound(Search* s) noexcept nogil:
+    """Raise `to_beat` to just under the gain of `s.left`, whose cut will be offered later."""
+    cdef double to_beat = left_gain(s) - 2 * s.tolerance - 16 * s.margin
+    if to_beat > s.to_beat:
+        s.to_beat, s.is_in_doubt = to_beat, s.margin > 0
 
 
 cdef inline bint needs_rescan(Search* s) noexcept nogil:
     """After a scan, set up another if an earlier cut may tie with the best: the first must win.
 
-    The best gain stays on record. So the outcome does not depend on the bar that the scan started
-    from, and hence not on how the columns are shared among threads.
+    The best gain stays on record. So the outcome does not depend on what the scan had to beat at
+    first, and hence not on how the columns are shared among threads.
     """
     if s.is_in_doubt:
-        s.bar, s.best.gain, s.may_raise_bar, s.is_in_doubt = s.margin, -1, False, False
+        s.to_beat, s.best.gain, s.may_tighten, s.is_in_doubt = s.margin, -1, False, False
         return True
     if s.finds_first_tie:
         s.best.gain, s.finds_first_tie = s.peak, False
         return False
-    if s.margin or s.best.gain < 0 or s.best.gain - s.previous_bar > s.tolerance:
+    if s.margin or s.best.gain < 0 or s.best.gain - s.last_to_beat > s.tolerance:
         return False
-    s.peak, s.bar = s.best.gain, s.best.gain - s.tolerance
-    s.finds_first_tie, s.may_raise_bar = True, False
+    s.peak, s.to_beat = s.best.gain, s.best.gain - s.tolerance
+    s.finds_first_tie, s.may_tighten = True, False
     return True
 
 

@@ -5,5 +5,5 @@ from dtree._core.search.state cimport Search
 
 cdef void split_multiway(Search* s, Categories* found, Split* split) noexcept nogil
 cdef int split_into_subsets(
-    Search* s, Categories* found, double penalty, double bar, Split* split
+    Search* s, Categories* found, double penalty, double to_beat, Split* split
 ) except -1 nogil

@@ -136,15 +136,15 @@ cdef double cut_by_means(Search* s, Categories* found) except? -2 nogil:
 
 
 cdef int split_into_subsets(
-    Search* s, Categories* found, double penalty, double bar, Split* split
+    Search* s, Categories* found, double penalty, double to_beat, Split* split
 ) except -1 nogil:
-    """Put the best two sets in `split` if, less the penalty, they beat its score and `bar`.
+    """Put the best two sets in `split` if, less the penalty, they beat its score and `to_beat`.
 
     With one sum, the best sets are a cut of the categories in the order of their means (Breiman
     et al., 1984), unless a limit forbids that cut.
     """
     cdef bint has_sums = (<Objective> s.objective).has_sums
-    cdef double unlimited, needed = max(bar, split.score) + penalty
+    cdef double unlimited, needed = max(to_beat, split.score) + penalty
     if has_sums and needed > 0:  # no two sets gain more than a branch for each category
         if multiway_gain(s, found.statistics, found.n) + s.tolerance < needed:
             return 0
@@ -153,7 +153,7 @@ cdef int split_into_subsets(
     else:
         unlimited = cut_by_means(s, found)
         if unlimited > s.best.gain + s.tolerance:
-            s.bar = s.best.gain + 2 * s.tolerance
+            s.to_beat = s.best.gain + 2 * s.tolerance
             try_all_subsets(s, found)
     if s.best.gain >= 0 and s.best.gain - penalty > split.score:
         split.gain, split.score, split.n_children = s.best.gain, s.best.gain - penalty, 2

@@ -37,7 +37,7 @@ cdef class SharedColumn:
 
 
 cdef bint mark_survivors(
-    const Screen* screen, double bar, Py_ssize_t place, Py_ssize_t n_bins, uint8_t* marks,
+    const Screen* screen, double to_beat, Py_ssize_t place, Py_ssize_t n_bins, uint8_t* marks,
     Survivors* out,
 ) noexcept nogil
 cdef int sort_survivors(

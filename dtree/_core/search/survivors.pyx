@@ -23,17 +23,17 @@ cdef enum:
 
 
 cdef bint mark_survivors(
-    const Screen* screen, double bar, Py_ssize_t place, Py_ssize_t n_bins, uint8_t* marks,
+    const Screen* screen, double to_beat, Py_ssize_t place, Py_ssize_t n_bins, uint8_t* marks,
     Survivors* out,
 ) noexcept nogil:
-    """Mark a column's bins whose bound reaches a bar, and return whether there are any."""
+    """Mark a column's bins whose bound reaches a gain, and return whether there are any."""
     cdef const Candidate* candidate
     cdef bint has_any = False
     cdef Py_ssize_t i
     out.place, out.n_bins, out.n_sorted, out.marks = place, n_bins, 0, marks
     for i in range(screen.starts[2 * place], screen.starts[2 * place + 1]):
         candidate = &screen.candidates[i]
-        if not (candidate.bound < screen.bar or candidate.bound < bar):
+        if not (candidate.bound < screen.to_beat or candidate.bound < to_beat):
             if not has_any:
                 memset(marks, RULED_OUT, n_bins)
             out.n_sorted += 0 if marks[candidate.bin] else candidate.n_to_sort

@@ -37,27 +37,27 @@ cdef CellMap fit_map(
     return map
 
 
-cdef double take_survey(
-    CellMap map, const double* sample, Py_ssize_t n, int32_t* cells, Survey* survey
+cdef double count_cells(
+    CellMap map, const double* sample, Py_ssize_t n, int32_t* cells, CellCounts* seen
 ) noexcept nogil:
     """Count a sample by cell, and return how many pairs share a cell that has several values."""
     cdef double n_pairs = 0
     cdef Py_ssize_t i
-    memset(survey.counts, 0, 2 * (map.last_cell + 2))
-    memset(survey.is_mixed, 0, map.last_cell + 2)
+    memset(seen.counts, 0, 2 * (map.last_cell + 2))
+    memset(seen.is_mixed, 0, map.last_cell + 2)
     loops.find_cells(map, sample, n, cells)
     for i in range(n):
-        survey.values[cells[i]] = sample[i]
-        survey.counts[cells[i]] += 1
+        seen.values[cells[i]] = sample[i]
+        seen.counts[cells[i]] += 1
     for i in range(n):
-        survey.is_mixed[cells[i]] |= survey.values[cells[i]] != sample[i]
+        seen.is_mixed[cells[i]] |= seen.values[cells[i]] != sample[i]
     for i in range(n):
-        n_pairs += survey.counts[cells[i]] * survey.is_mixed[cells[i]]
+        n_pairs += seen.counts[cells[i]] * seen.is_mixed[cells[i]]
     return n_pairs
 
 
 cdef CellMap choose_map(
-    const double* sample, Py_ssize_t n, double low, double high, int32_t* cells, Survey* survey
+    const double* sample, Py_ssize_t n, double low, double high, int32_t* cells, CellCounts* seen
 ) noexcept nogil:
     """Centre the map on a common value or the median. If that crowds the cells, try 0."""
     cdef Item items[2 * N_PROBES]
@@ -81,12 +81,12 @@ cdef CellMap choose_map(
     sort_items(items, items + N_PROBES, n_apart)
     cdef double scale = items[n_apart // 4].value if n_apart else 1
     cdef CellMap map = fit_map(centre, scale, REACH, low, high)
-    cdef double n_pairs = take_survey(map, sample, n, cells, survey)
+    cdef double n_pairs = count_cells(map, sample, n, cells, seen)
     if n_pairs < n * (n / 128.0 + 2):
         return map
     # Values over many orders of magnitude need cells that are logarithmic throughout.
     cdef CellMap other = fit_map(0, least, WIDE_REACH, low, high)
-    if take_survey(other, sample, n, cells, survey) < n_pairs:
+    if count_cells(other, sample, n, cells, seen) < n_pairs:
         return other
-    take_survey(map, sample, n, cells, survey)
+    count_cells(map, sample, n, cells, seen)
     return map

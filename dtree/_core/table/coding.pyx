@@ -9,7 +9,7 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcpy
 
 from dtree._core.memory cimport data_of
-from dtree._core.table.cells cimport N_CELLS, Survey, choose_map
+from dtree._core.table.cells cimport N_CELLS, CellCounts, choose_map
 from dtree._core.table.matrix cimport Matrix
 from dtree._core.vector.dispatch cimport loops
 from dtree._core.vector.loops cimport CellMap
@@ -26,17 +26,17 @@ ctypedef fused code_t:
 
 cdef inline bint insert(double* table, uint64_t mask, double value) noexcept nogil:
     """Add a value to a hash table that is NaN where empty; return whether it is new."""
-    cdef uint64_t bits, slot
+    cdef uint64_t bits, at
     value += 0.0  # -0.0 and 0.0 are one value
     memcpy(&bits, &value, 8)
-    slot = ((bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15ULL >> 40) & mask
-    if table[slot] == value or value != value:
+    at = ((bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15ULL >> 40) & mask
+    if table[at] == value or value != value:
         return False
-    while table[slot] == table[slot]:
-        if table[slot] == value:
+    while table[at] == table[at]:
+        if table[at] == value:
             return False
-        slot = (slot + 1) & mask
-    table[slot] = value
+        at = (at + 1) & mask
+    table[at] = value
     return True
 
 
@@ -115,11 +115,11 @@ cdef struct Lookup:
 
 
 cdef void plan_lookup(
-    const double* highs, Py_ssize_t n_bins, int32_t* cells, Survey* survey, Lookup* lookup
+    const double* highs, Py_ssize_t n_bins, int32_t* cells, CellCounts* seen, Lookup* lookup
 ) noexcept nogil:
     """Map the cells so that few of them hold more than one edge."""
     cdef Py_ssize_t first = 0, cell
-    lookup.map = choose_map(highs, n_bins, highs[0], highs[max(n_bins - 1, 0)], cells, survey)
+    lookup.map = choose_map(highs, n_bins, highs[0], highs[max(n_bins - 1, 0)], cells, seen)
     for cell in range(lookup.map.last_cell + 1):
         while first < n_bins - 1 and cells[first] < cell:
             first += 1
@@ -155,16 +155,16 @@ def write_codes(
     cdef Py_ssize_t n_columns = columns.shape[0], row_size = codes.shape[1], size, index, code, i
     cdef double[::1] all_edges = np.array(bin_highs)
     cdef int32_t[::1] cells = np.empty(1 << 16, np.int32)
-    arrays = np.empty(n_columns * sizeof(Lookup), np.uint8), np.empty(sizeof(Survey), np.uint8)
+    arrays = np.empty(n_columns * sizeof(Lookup), np.uint8), np.empty(sizeof(CellCounts), np.uint8)
     cdef Lookup* lookups = <Lookup*> data_of(arrays[0])
-    cdef Survey* survey = <Survey*> data_of(arrays[1])
+    cdef CellCounts* seen = <CellCounts*> data_of(arrays[1])
     cdef const double* edges
     cdef double* lows
     cdef code_t* out
     with nogil:
         for index in range(n_columns):
             i, size = bin_starts[index], bin_starts[index + 1] - bin_starts[index] - 1
-            plan_lookup(&bin_highs[i], size, &cells[0], survey, &lookups[index])
+            plan_lookup(&bin_highs[i], size, &cells[0], seen, &lookups[index])
             all_edges[i + max(size - 1, 0)] = INFINITY  # so that no search passes the last bin
         while start < stop:
             size = min(stop - start, ROW_BLOCK)

@@ -14,7 +14,7 @@ from libc.string cimport memset
 
 from dtree._core.memory cimport data_of
 from dtree._core.numbers cimport larger, smaller
-from dtree._core.table.cells cimport N_CELLS, Survey, choose_map
+from dtree._core.table.cells cimport N_CELLS, CellCounts, choose_map
 from dtree._core.table.matrix cimport UINT8, Matrix
 from dtree._core.vector.dispatch cimport loops
 from dtree._core.vector.loops cimport MISFITS, MISSING, CellMap
@@ -47,23 +47,23 @@ cdef inline double warp(double share) noexcept nogil:
 
 
 cdef Py_ssize_t group_cells(
-    Plan* plan, const Survey* survey, Py_ssize_t n, bint with_gaps, double* lows, double* highs
+    Plan* plan, const CellCounts* seen, Py_ssize_t n, bint with_gaps, double* lows, double* highs
 ) noexcept nogil:
     """Fill the table of codes and return the number of bins. Each common value gets its own."""
     cdef Py_ssize_t n_cells = plan.map.last_cell + 1, n_occupied = 0, n_seen = 0, code = 0, cell
     cdef bint is_all_pure = True, is_alone, was_alone = False, is_empty = True
     cdef int32_t step, last_step = 0
     for cell in range(n_cells):
-        n_occupied += survey.counts[cell] > 0
-        is_all_pure &= not survey.is_mixed[cell]
-        with_gaps |= survey.counts[cell] == 1  # then the sample has likely missed some values
+        n_occupied += seen.counts[cell] > 0
+        is_all_pure &= not seen.is_mixed[cell]
+        with_gaps |= seen.counts[cell] == 1  # then the sample has likely missed some values
     is_all_pure &= n_occupied <= MAX_BINS
     with_gaps &= not is_all_pure or 2 * n_occupied < MAX_BINS
     plan.tracks_values = False
     for cell in range(n_cells):
         is_alone = False
-        if survey.counts[cell]:
-            is_alone = is_all_pure or (not survey.is_mixed[cell] and 50 * survey.counts[cell] > n)
+        if seen.counts[cell]:
+            is_alone = is_all_pure or (not seen.is_mixed[cell] and 50 * seen.counts[cell] > n)
             step = <int32_t> ((MAX_BINS - 6) * warp(n_seen / <double> n))
             if (is_alone or was_alone or step > last_step) and (
                 not is_empty or (with_gaps and is_alone and cell > 0)
@@ -73,7 +73,7 @@ cdef Py_ssize_t group_cells(
                 plan.tracks_values = True
             else:
                 lows[code], highs[code] = -INFINITY, INFINITY
-            n_seen, last_step, was_alone = n_seen + survey.counts[cell], step, is_alone
+            n_seen, last_step, was_alone = n_seen + seen.counts[cell], step, is_alone
             is_empty = False
         elif was_alone and with_gaps:
             code, was_alone, is_empty = min(code + 1, MAX_BINS - 1), False, True
@@ -129,8 +129,8 @@ cdef class Quantiser:
         cdef double[:, ::1] lows = self.lows, highs = self.highs
         cdef cnp.intp_t[::1] n_bins = self.n_bins
         cdef Py_ssize_t n_rows = rows.shape[0], size, first, index
-        survey_array = np.empty(sizeof(Survey), np.uint8)
-        cdef Survey* survey = <Survey*> data_of(survey_array)
+        seen_array = np.empty(sizeof(CellCounts), np.uint8)
+        cdef CellCounts* seen = <CellCounts*> data_of(seen_array)
         with nogil:
             while start < stop:
                 size, first = min(stop - start, COLUMN_BLOCK), 0
@@ -144,7 +144,7 @@ cdef class Quantiser:
                 for index in range(start, start + size):
                     n_bins[index] = plan_column(
                         &self.plans[index], &samples[index - start, 0], n_rows, with_gaps,
-                        is_byte(self.matrix, self.columns[index]), &cells[0], survey,
+                        is_byte(self.matrix, self.columns[index]), &cells[0], seen,
                         &lows[index, 0], &highs[index, 0],
                     )
                 start += size
@@ -189,7 +189,7 @@ cdef Py_ssize_t count_from(
 
 cdef Py_ssize_t plan_column(
     Plan* plan, double* sample, Py_ssize_t n_rows, bint with_gaps, bint has_bytes, int32_t* cells,
-    Survey* survey, double* lows, double* highs,
+    CellCounts* seen, double* lows, double* highs,
 ) noexcept nogil:
     cdef double low = INFINITY, high = -INFINITY
     cdef Py_ssize_t n = 0, n_bins, i
@@ -206,17 +206,17 @@ cdef Py_ssize_t plan_column(
     if not with_gaps and high - low < MAX_BINS and fabs(low) < 1e9 and low == rint(low):
         n_bins = <Py_ssize_t> (high - low) + 1
         if not loops.count_from(<int32_t> low, n_bins, sample, n, cells):
-            memset(survey.is_mixed, 0, n_bins)
+            memset(seen.is_mixed, 0, n_bins)
             for i in range(n):
-                survey.is_mixed[cells[i]] = True
+                seen.is_mixed[cells[i]] = True
             n_rows = 0
             for i in range(n_bins):
-                n_rows += survey.is_mixed[i]
+                n_rows += seen.is_mixed[i]
             if n_bins <= 2 * n_rows + 4:  # else most bins would be empty
                 return count_from(plan, <int32_t> low, n_bins, lows, highs)
     plan.counts_from_lowest = False
-    plan.map = choose_map(sample, n, low, high, cells, survey)
-    return group_cells(plan, survey, n, with_gaps, lows, highs)
+    plan.map = choose_map(sample, n, low, high, cells, seen)
+    return group_cells(plan, seen, n, with_gaps, lows, highs)
 
 
 cdef inline bint encode_block(

@@ -59,37 +59,37 @@ cdef class Explainer:
     cdef list arrays
     cdef Py_ssize_t n_points, n_outputs, n_features, block, n_rows
     cdef bint is_fractional
-    cdef const cnp.intp_t[::1] n_children, first_child, columns, slots
+    cdef const cnp.intp_t[::1] n_children, first_child, columns, places
     cdef const double[::1] shares, points, weights
     cdef const double[:, ::1] values
     cdef Test* tests
     cdef Frame* frames
-    # The rest have a slot for each tested column.
+    # The rest have a place for each tested column.
     cdef PathState* states
-    cdef double* cells  # by slot and row
+    cdef double* cells  # by tested column and row
     cdef double* is_known
-    cdef double* credits  # by slot, output and row
+    cdef double* credits  # by tested column, output and row
 
     def __init__(self, tree, points, weights):
         values = tree.value.reshape(tree.node_count, -1)
         columns = np.array(tree.router.tested_columns, np.intp)  # The router checks the tree.
-        self.arrays, self.columns, self.slots = [], columns, columns.searchsorted(tree.feature)
+        self.arrays, self.columns, self.places = [], columns, columns.searchsorted(tree.feature)
         self.n_children, self.first_child = tree.n_children, tree.first_child
         self.shares, self.values, self.points, self.weights = tree.share, values, points, weights
         self.n_points, self.n_outputs = len(points), values.shape[1]
         self.n_features, self.is_fractional = tree.n_features, tree.router.is_fractional
         self.read_tests(tree)
 
-        cdef Py_ssize_t n_frames = tree.max_depth + 1, n_slots = len(columns), depth
+        cdef Py_ssize_t n_frames = tree.max_depth + 1, n_tested = len(columns), depth
         cdef Py_ssize_t per_frame = 2 + self.n_points * (1 + self.n_outputs)
-        cdef Py_ssize_t per_row = n_frames * per_frame + n_slots * (2 + self.n_outputs)
+        cdef Py_ssize_t per_row = n_frames * per_frame + n_tested * (2 + self.n_outputs)
         self.block = min(max(MAX_SCRATCH // per_row, 1), MAX_BLOCK)
-        self.states = <PathState*> self.allocate(n_slots * sizeof(PathState))
+        self.states = <PathState*> self.allocate(n_tested * sizeof(PathState))
         self.frames = <Frame*> self.allocate(n_frames * sizeof(Frame))
         self.cells = <double*> self.allocate(8 * per_row * self.block)
-        self.is_known = self.cells + n_slots * self.block
-        self.credits = self.is_known + n_slots * self.block
-        cdef double* scratch = self.credits + n_slots * self.n_outputs * self.block
+        self.is_known = self.cells + n_tested * self.block
+        self.credits = self.is_known + n_tested * self.block
+        cdef double* scratch = self.credits + n_tested * self.n_outputs * self.block
         for depth in range(n_frames):
             self.frames[depth].follows = scratch
             self.frames[depth].branches = scratch + self.block
@@ -120,30 +120,30 @@ cdef class Explainer:
         """Write these rows' values into ``out[row, column, output]``, for the tested columns."""
         if matrix.n_columns != self.n_features or not 0 <= start <= stop <= matrix.n_rows:
             raise ValueError("X does not fit the tree")
-        cdef Py_ssize_t slot, output, i
+        cdef Py_ssize_t place, output, i
         cdef const double* credits
         with nogil:
             while start < stop:
                 self.n_rows = min(self.block, stop - start)
                 self.read_rows(matrix, start)
                 self.walk()
-                for slot in range(self.columns.shape[0]):
+                for place in range(self.columns.shape[0]):
                     for output in range(self.n_outputs):
-                        credits = self.credits + (slot * self.n_outputs + output) * self.n_rows
+                        credits = self.credits + (place * self.n_outputs + output) * self.n_rows
                         for i in range(self.n_rows):
-                            out[start + i, self.columns[slot], output] = credits[i]
+                            out[start + i, self.columns[place], output] = credits[i]
                 start += self.n_rows
 
     cdef void read_rows(self, Matrix matrix, Py_ssize_t start) noexcept nogil:
-        cdef Py_ssize_t n = self.n_rows, n_slots = self.columns.shape[0], slot, i
-        for slot in range(n_slots):
-            matrix.read(self.columns[slot], start, n, self.cells + slot * n)
-            self.states[slot] = PathState(self.is_known + slot * n, 1)
+        cdef Py_ssize_t n = self.n_rows, n_tested = self.columns.shape[0], place, i
+        for place in range(n_tested):
+            matrix.read(self.columns[place], start, n, self.cells + place * n)
+            self.states[place] = PathState(self.is_known + place * n, 1)
         # A fractional instance takes each branch by its share whether or not the column is known.
         # With `follows` at 0 from the start, that is what the factors do, and they credit nothing.
-        for i in range(n_slots * n):
+        for i in range(n_tested * n):
             self.is_known[i] = not self.is_fractional or self.cells[i] == self.cells[i]
-        memset(self.credits, 0, 8 * n_slots * self.n_outputs * n)
+        memset(self.credits, 0, 8 * n_tested * self.n_outputs * n)
 
     cdef void walk(self) noexcept nogil:
         cdef Frame* frame = self.frames
@@ -164,7 +164,7 @@ cdef class Explainer:
                 if self.n_children[child] == 0:
                     self.credit(frame, frame[1].products, &self.values[child, 0])
                     continue
-                self.states[self.slots[node]] = PathState(
+                self.states[self.places[node]] = PathState(
                     frame.follows, frame.before.cover * frame.share
                 )
                 frame += 1
@@ -176,15 +176,15 @@ cdef class Explainer:
             elif node == 0:
                 return
             else:
-                self.states[self.slots[node]] = frame.before
+                self.states[self.places[node]] = frame.before
                 frame -= 1
                 self.credit(frame, frame[1].sums, NULL)
 
     cdef void enter(self, Frame* frame, Py_ssize_t node) noexcept nogil:
-        cdef const double* cells = self.cells + self.slots[node] * self.n_rows
+        cdef const double* cells = self.cells + self.places[node] * self.n_rows
         cdef Test test = self.tests[node]
         cdef Py_ssize_t i
-        frame.node, frame.next_branch, frame.before = node, 0, self.states[self.slots[node]]
+        frame.node, frame.next_branch, frame.before = node, 0, self.states[self.places[node]]
         for i in range(self.n_rows):
             frame.branches[i] = branch_of(&test, cells[i])
         memset(frame.sums, 0, 8 * self.n_outputs * self.n_points * self.n_rows)
@@ -228,7 +228,7 @@ cdef class Explainer:
             staying = self.weights[point] * (1 / (1 - t) + (1 - new) / (new + t * (1 - new)))
             for output in range(self.n_outputs):
                 sums = frame.sums + (output * self.n_points + point) * n
-                credits = self.credits + (self.slots[frame.node] * self.n_outputs + output) * n
+                credits = self.credits + (self.places[frame.node] * self.n_outputs + output) * n
                 if leaf == NULL:
                     source, value = below + (output * self.n_points + point) * n, 1
                 else:

@@ -192,22 +192,22 @@ cdef class Router:
 
     cdef int prepare_staging(self) except -1:
         """Make the steps for rows whose tested columns have been copied side by side."""
-        cdef Py_ssize_t node, slot
+        cdef Py_ssize_t node, place
         cdef uint32_t code
         if self.staged_steps != NULL:
             return 0
         cdef int32_t[::1] cell_of = np.zeros(self.n_features, np.int32)
         if self.staged_steps != NULL:  # NumPy may have let another thread do it
             return 0
-        for slot in range(self.tested.shape[0]):
-            cell_of[self.tested[slot]] = SPARE_CELLS + slot
+        for place in range(self.tested.shape[0]):
+            cell_of[self.tested[place]] = SPARE_CELLS + place
         cdef Step* steps = <Step*> reserve(&self.staged_steps_memory, self.n_nodes * sizeof(Step))
         memcpy(steps, self.steps, self.n_nodes * sizeof(Step))
         for node in range(self.n_nodes):
             code = steps[node].code
             if code & IS_SPLIT and not code & NEEDS_FULL_TEST:
-                slot = cell_of[code >> FLAG_BITS] - SPARE_CELLS
-                steps[node].code = slot << FLAG_BITS | code & ((1 << FLAG_BITS) - 1)
+                place = cell_of[code >> FLAG_BITS] - SPARE_CELLS
+                steps[node].code = place << FLAG_BITS | code & ((1 << FLAG_BITS) - 1)
         self.cell_of, self.staged_steps = cell_of, steps
         return 0
 
@@ -250,8 +250,8 @@ cdef class Router:
     cdef inline double staged_value(
         self, const Block* block, Py_ssize_t i, Py_ssize_t column
     ) noexcept nogil:
-        cdef Py_ssize_t slot = self.cell_of[column] - SPARE_CELLS
-        cdef const char* cell = block.cells[i] + slot * block.column_stride
+        cdef Py_ssize_t place = self.cell_of[column] - SPARE_CELLS
+        cdef const char* cell = block.cells[i] + place * block.column_stride
         return (<const float*> cell)[0] if block.column_stride == 4 else (<const double*> cell)[0]
 
     cdef inline int32_t staged_branch(
@@ -319,7 +319,7 @@ cdef class Router:
     ) except -1:
         """Descend by blocks of rows, first converting their tested columns to doubles."""
         self.prepare_staging()
-        cdef Py_ssize_t height = min(ROWS_IN_FLIGHT, stop - start), size, slot
+        cdef Py_ssize_t height = min(ROWS_IN_FLIGHT, stop - start), size, place
         stage = np.zeros((self.tested.shape[0] + 1) * height)
         cdef double* cells = <double*> data_of(stage)
         cdef Block block
@@ -327,8 +327,8 @@ cdef class Router:
         with nogil:
             while start < stop:
                 size = min(stop - start, height)
-                for slot in range(self.tested.shape[0]):
-                    matrix.read(self.tested[slot], start, size, cells + slot * height)
+                for place in range(self.tested.shape[0]):
+                    matrix.read(self.tested[place], start, size, cells + place * height)
                 descend_block(self, matrix, &block, cells, start, size, out)
                 start += size
         return 0

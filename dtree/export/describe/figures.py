@@ -20,7 +20,7 @@ from dtree.tree import routing
 EDITED = "The tree was edited."
 
 
-class GivenRows:
+class LabelledRows:
     """Labelled rows to judge a model on. Rows of weight 0 are absent."""
 
     def __init__(self, model: FittedModel, X: Any, y: Any, sample_weight: Any) -> None:
@@ -55,7 +55,7 @@ class Figures:
 
     Attributes
     ----------
-    given : GivenRows or None
+    given : LabelledRows or None
         The rows, unless they are those of training.
     n_rows, weight, value : ndarray
         As in `Observed`, at the index that `place` gives.
@@ -76,7 +76,7 @@ class Figures:
         self._model = model
         self.event = None if event is None else _event_code(model, event)
         is_training = X is None and y is None and sample_weight is None
-        self.given = None if is_training else GivenRows(model, X, y, sample_weight)
+        self.given = None if is_training else LabelledRows(model, X, y, sample_weight)
         self.is_weighted = is_training and model.lacks_observed
         self.n_rows, self.weight, self.value = (
             model.observed if self.given is None else _count(model, self.given)
@@ -124,7 +124,7 @@ def _event_code(model: FittedModel, event: Any) -> int:
     return codes[event]
 
 
-def _count(model: FittedModel, given: GivenRows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _count(model: FittedModel, given: LabelledRows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return `Observed`'s arrays for each node, and then for the rows that end at each node."""
     tree = model.tree
     n_nodes, n_outputs, n_classes = tree.value.shape
