@@ -1,10 +1,10 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from dtree._core.memory cimport data_of
 from dtree._core.objective.base cimport Parent
 from dtree._core.problem cimport Problem, count_sums
 from dtree._core.records cimport Node, Split, stats_of
 from dtree._core.table.prepared cimport PreparedTable
+from dtree._core.tree.lists cimport pass_items
 from dtree._core.tree.route cimport Test
 
 
@@ -47,29 +47,12 @@ cdef inline void point_at_rows(
         parent.order_stride = node.index_stride
 
 
-cdef inline Test shared_lists(tuple categories, tuple terms) except *:
-    """Point at the arrays that a frontier's splits share: (codes, branches) and the terms."""
-    cdef Test lists = Test(0, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL)
-    if categories is not None:
-        lists.level_codes = <const int32_t*> data_of(categories[0])
-        lists.level_branches = <const int32_t*> data_of(categories[1])
-    if terms is not None:
-        lists.term_features = <const int32_t*> data_of(terms[0])
-        lists.term_weights = <const double*> data_of(terms[1])
-        lists.term_fills = <const double*> data_of(terms[2])
-    return lists
-
-
 cdef inline Test test_of(const Split* split, const Test* lists) noexcept nogil:
     cdef Test test = lists[0]
     test.threshold, test.feature = split.threshold, split.feature
     test.missing_branch = split.missing_branch
     test.n_levels, test.n_terms = split.n_categories, split.n_terms
-    if split.n_categories:
-        test.level_codes += split.category_start
-        test.level_branches += split.category_start
-    if split.n_terms:
-        test.term_features += split.term_start
-        test.term_weights += split.term_start
-        test.term_fills += split.term_start
+    pass_items(
+        &test, split.category_start * (test.n_levels > 0), split.term_start * (test.n_terms > 0)
+    )
     return test

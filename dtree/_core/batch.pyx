@@ -5,6 +5,8 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 
+from dtree._core.memory cimport data_of
+
 cnp.import_array()
 
 

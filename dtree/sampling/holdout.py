@@ -1,7 +1,7 @@
-"""Which rows to hold out for validation.
+"""Which rows to hold out for validation, once or fold by fold.
 
-That depends only on a row's stratum and its rank within it, so parts of the rows can be divided
-separately. A stratum is a class, or a decile of the target, of the first output.
+A stratum is a class, or a decile of the target, of the first output. A hold-out depends only on a
+row's stratum and its rank within it, so parts of the rows can be divided separately.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ def stratum_edges(targets: np.ndarray) -> np.ndarray:
     return np.sort(targets)[np.arange(1, _TARGET_STRATA) * len(targets) // _TARGET_STRATA]
 
 
-def order_by_stratum(strata: np.ndarray) -> np.ndarray:
+def _order_by_stratum(strata: np.ndarray) -> np.ndarray:
     """Return the positions of the rows, stratum by stratum and in their own order within each."""
     return strata.astype(np.min_scalar_type(strata.max(initial=0))).argsort(kind="stable")
 
@@ -28,6 +28,19 @@ def order_by_stratum(strata: np.ndarray) -> np.ndarray:
 def strata_of(values: np.ndarray, edges: np.ndarray | None) -> np.ndarray:
     """Return the strata of targets or, if there are no `edges`, of class codes."""
     return values if edges is None else edges.searchsorted(values, "right")
+
+
+def deal_folds(strata: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    """Return each row's fold. The rows of each stratum are shuffled and go to the folds in turn."""
+    # Unlike Generator, RandomState promises the same numbers in every version of NumPy.
+    shuffled = np.random.RandomState(seed % 2**32).permutation(len(strata))
+    return _ranks(shuffled[_order_by_stratum(strata[shuffled])]) % n_folds
+
+
+def _ranks(order: np.ndarray) -> np.ndarray:
+    ranks = np.empty(len(order), np.intp)
+    ranks[order] = np.arange(len(order))
+    return ranks
 
 
 def _scramble(numbers: np.ndarray) -> np.ndarray:
@@ -72,10 +85,8 @@ class HoldOut:
 
     def is_held(self, strata: np.ndarray, before: np.ndarray | int = 0) -> np.ndarray:
         """Return the mask of held-out rows among some that follow `before` of each stratum."""
-        order = order_by_stratum(strata)
         counts = np.bincount(strata, minlength=len(self._sizes))
-        ranks = np.empty(len(strata), np.int64)
-        ranks[order] = np.arange(len(strata)) + np.repeat(before + counts - counts.cumsum(), counts)
+        ranks = _ranks(_order_by_stratum(strata)) + (before + counts - counts.cumsum())[strata]
         return (self._stretches(strata, ranks)[1] == ranks) & (self._quotas > 0)[strata]
 
     def count_held(self, counts: np.ndarray) -> int:

@@ -10,7 +10,7 @@ from dtree.sample import Sample
 from dtree.sampling.holdout import (
     HoldOut,
     TooFewRowsError,
-    order_by_stratum,
+    deal_folds,
     strata_of,
     stratum_edges,
 )
@@ -36,13 +36,17 @@ def divide(sample: Sample, held: np.ndarray, count: np.ndarray) -> Split:
     return sample.part(count - held, count), sample.part(held, count)
 
 
+def _strata(y: np.ndarray, rows: np.ndarray, sampled: np.ndarray | slice) -> np.ndarray:
+    """Return the strata of some rows. Of those, the `sampled` ones place a target's edges."""
+    values = y[rows, 0]
+    return strata_of(values, None if y.dtype.kind == "i" else stratum_edges(values[sampled]))
+
+
 def held_out_parts(units: Units, y: np.ndarray, fraction: float, seed: int) -> np.ndarray:
     """Return how many of each row's units to hold out. Every class keeps a training unit."""
-    values = y[units.rows, 0]
-    edges = None if y.dtype.kind == "i" else stratum_edges(values[sampled_rows(len(values))])
-    strata = strata_of(values, edges)
-    is_held = HoldOut(np.bincount(strata), fraction, seed, edges is None).is_held(strata)
-    return units.chosen_per_row(is_held)
+    strata = _strata(y, units.rows, sampled_rows(len(units.rows)))
+    choice = HoldOut(np.bincount(strata), fraction, seed, keeps_each=y.dtype.kind == "i")
+    return units.chosen_per_row(choice.is_held(strata))
 
 
 def hold_out(sample: Sample, fraction: float, seed: int, groups: np.ndarray | None = None) -> Split:
@@ -62,13 +66,7 @@ def folds(
             f"{'rows' if groups is None else 'groups'}, but n_samples={sample.n_rows} has "
             f"{n_units}."
         )
-    # Unlike Generator, RandomState promises the same numbers in every version of NumPy.
-    shuffled = np.random.RandomState(seed % 2**32).permutation(n_units)
-    values = sample.y[units.rows[shuffled], 0]
-    strata = strata_of(values, None if sample.classes else stratum_edges(values))
-    order = shuffled[order_by_stratum(strata)]
-    fold_of = np.empty(n_units, np.intp)
-    fold_of[order] = np.arange(n_units) % n_folds
+    fold_of = deal_folds(_strata(sample.y, units.rows, slice(None)), n_folds, seed)
     for fold in range(n_folds):
         yield divide(sample, units.chosen_per_row(fold_of == fold), units.parts)
 

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from dtree._core.oblique.algebra cimport dot
-from dtree._core.batch cimport Batch, shared_lists, test_of
+from dtree._core.batch cimport Batch, test_of
 from dtree._core.numbers cimport larger, smaller
 from dtree._core.oblique.design cimport TIE, Design
 from dtree._core.oblique.grouping cimport Grouping, information_gain
@@ -15,6 +15,7 @@ from dtree._core.memory cimport data_of
 from dtree._core.oblique.solver cimport Solver
 from dtree._core.problem cimport node_at
 from dtree._core.records cimport Node, Split
+from dtree._core.tree.lists cimport shared_lists
 from dtree._core.tree.route cimport OBLIQUE, Test
 
 cnp.import_array()

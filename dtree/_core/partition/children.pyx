@@ -8,13 +8,14 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from dtree._core.batch cimport Batch, index_at, shared_lists
+from dtree._core.batch cimport Batch, index_at
 from dtree._core.memory cimport Buffer, data_of, reserve
 from dtree._core.numbers cimport larger, next_random
 from dtree._core.objective.base cimport LANES, Branches, Moments
 from dtree._core.partition.branches cimport assign_branches
 from dtree._core.problem cimport count_sums, node_at
 from dtree._core.records cimport Split, stats_of
+from dtree._core.tree.lists cimport shared_lists
 from dtree._core.tree.route cimport Test
 
 cnp.import_array()
@@ -30,13 +31,13 @@ cdef void weigh_classes(Problem problem, Node* node) noexcept nogil:
     node.impurity = problem.objective.impurity_of(stats, problem.n_outputs, problem.n_classes)
 
 
-cdef void share_out_classes(
+cdef void share_out(
     Problem problem, const Node* node, const double* table, Node* children, Py_ssize_t n_children
 ) noexcept nogil:
     """Describe the children, given a table with a line for each branch.
 
-    A line has the weights of the node's classes and then a count. The first is for the fractional
-    instances, of which each child gets its share.
+    A line has the node's sums and then a count. The first is for the fractional instances, of which
+    each child gets its share. The children of a regression get only their counts.
     """
     cdef Py_ssize_t n_sums = count_sums(problem, node), child, k, at
     cdef double known = 0
@@ -45,10 +46,10 @@ cdef void share_out_classes(
     for child in range(n_children):
         out, sums = node_at(problem, children, child), table + (child + 1) * (n_sums + 1)
         out.count, out.weight = <int64_t> (sums[n_sums] + table[n_sums]), 0
-        for k in range(n_sums):
+        for k in range(n_sums if problem.has_classes else 0):
             out.weight += sums[k]
         known += out.weight
-    for child in range(n_children):
+    for child in range(n_children if problem.has_classes else 0):
         out, sums = node_at(problem, children, child), table + (child + 1) * (n_sums + 1)
         out.missing_share, at = out.weight / known, 0
         for k in range(problem.n_stats):
@@ -105,7 +106,7 @@ cdef int summarise_classes(
     for i in range(n_children + 1 if counts_suffice else 0):
         for k in range(n_sums):
             table[i * line + n_sums] += table[i * line + k]
-    share_out_classes(problem, node, table, children, n_children)
+    share_out(problem, node, table, children, n_children)
     return 0
 
 

@@ -5,17 +5,18 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from dtree._core.batch cimport shared_lists, test_of
+from dtree._core.batch cimport test_of
 from dtree._core.memory cimport Buffer, data_of, reserve
 from dtree._core.numbers cimport larger
 from dtree._core.objective.base cimport Statistics
 from dtree._core.partition.branches cimport place_threshold
-from dtree._core.partition.children cimport hand_down, share_out_classes, weigh_classes
+from dtree._core.partition.children cimport hand_down, share_out, weigh_classes
 from dtree._core.problem cimport Problem, node_at
 from dtree._core.records cimport Node, Split, stats_of
 from dtree._core.search.histogram cimport Histogram, bin_statistics, from_bin
 from dtree._core.search.stored cimport Histograms, stored_histogram
 from dtree._core.table.prepared cimport count_bins
+from dtree._core.tree.lists cimport shared_lists
 from dtree._core.tree.route cimport Test, branch_of
 
 cnp.import_array()
@@ -107,10 +108,7 @@ cdef int split_histogram(
             sums[line - 1] += own.count
             for k in range(histogram.n_sums):
                 sums[k] += own.sums[k]
-    if problem.has_classes:
-        share_out_classes(problem, node, table, children, split.n_children)
-    for k in range(0 if problem.has_classes else split.n_children):
-        node_at(problem, children, k).count = <Py_ssize_t> table[(k + 2) * line - 1]
+    share_out(problem, node, table, children, split.n_children)
     hand_down(problem, node, children, split.n_children)
     return 0
 

@@ -7,8 +7,7 @@ from libc.string cimport memset
 
 from dtree._core.batch cimport index_at, point_at_rows
 from dtree._core.memory cimport Buffer, prefetch, reserve
-from dtree._core.numbers cimport surprise
-from dtree._core.objective.base cimport set_whole
+from dtree._core.objective.base cimport Statistics, set_whole
 from dtree._core.records cimport POSITION, stats_of
 from dtree._core.search.bins cimport refine, scan_bins, scan_survivors
 from dtree._core.search.categories cimport count_categories, find_categories
@@ -19,7 +18,7 @@ from dtree._core.search.histogram cimport (
 from dtree._core.search.random_cuts cimport cut_cells_at_random, cut_values_at, draw_threshold
 from dtree._core.search.scan cimport scan_index
 from dtree._core.search.screen cimport begin_screen, screen_columns
-from dtree._core.search.state cimport Scratch, begin_column, heavier_branch
+from dtree._core.search.state cimport Scratch, begin_column, heavier_branch, split_information
 from dtree._core.search.stored cimport stored_histogram
 from dtree._core.search.subsets cimport split_into_subsets, split_multiway
 from dtree._core.table.prepared cimport count_bins
@@ -154,6 +153,7 @@ cdef class ColumnSearch:
     cdef void report(self, Split* split) noexcept nogil:
         """Describe the cut that the last scan found, if it found one."""
         cdef Search* s = &self.search
+        cdef Statistics sides[2]
         if s.best.gain < 0:
             return
         split.gain = split.score = s.best.gain
@@ -163,11 +163,8 @@ cdef class ColumnSearch:
             split.missing_branch = not s.best.missing_left if s.missing.count else heavier_branch(s)
             return
         split.missing_branch = FRACTIONAL
-        split.split_info = (
-            surprise(s.best.left_weight / s.node.weight)
-            + surprise((s.known.weight - s.best.left_weight) / s.node.weight)
-            + (surprise(s.missing.weight / s.node.weight) if s.missing.count else 0)
-        )
+        sides[0].weight, sides[1].weight = s.best.left_weight, s.known.weight - s.best.left_weight
+        split.split_info = split_information(s, sides, 2)
 
     cdef int sort_and_scan(self, const double* values) except -1 nogil:
         cdef Search* s = &self.search

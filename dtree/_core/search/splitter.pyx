@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memset
 
-from dtree._core.batch cimport Batch, shared_lists, test_of
+from dtree._core.batch cimport Batch, test_of
 from dtree._core.memory cimport data_of, reserve
 from dtree._core.numbers cimport larger, next_random
 from dtree._core.problem cimport node_at
@@ -19,6 +19,7 @@ from dtree._core.search.state cimport begin_column
 from dtree._core.search.stored cimport Histograms, stored_histogram
 from dtree._core.search.survivors cimport SharedColumn, Survivors, mark_survivors, share_column
 from dtree._core.table.prepared cimport Layout, count_bins
+from dtree._core.tree.lists cimport shared_lists
 from dtree._core.tree.route cimport OBLIQUE, Test
 
 cnp.import_array()
@@ -49,7 +50,9 @@ cdef class Splitter(ColumnSearch):
         self, Py_ssize_t column, Py_ssize_t stop, Py_ssize_t cell
     ) except -1 nogil:
         cdef Split* split = &self.leaders[self.n_leaders]
-        cdef double to_beat = larger(self.screen.to_beat if self.is_screened else -INFINITY, self.peak)
+        cdef double to_beat = self.peak
+        if self.is_screened:
+            to_beat = larger(to_beat, self.screen.to_beat)
         cdef int n_cells = self.search_column(column, stop, cell, to_beat, split)
         if split.score > self.peak:
             self.peak, self.n_leaders = split.score, self.n_leaders + 1

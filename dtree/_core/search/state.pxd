@@ -4,6 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from dtree._core.memory cimport Buffer
+from dtree._core.numbers cimport surprise
 from dtree._core.objective.base cimport Objective, Parent, Statistics
 
 
@@ -213,6 +214,17 @@ cdef inline bint needs_rescan(Search* s) noexcept nogil:
     s.peak, s.to_beat = s.best.gain, s.best.gain - s.tolerance
     s.finds_first_tie, s.may_tighten = True, False
     return True
+
+
+cdef inline double split_information(
+    const Search* s, const Statistics* branches, Py_ssize_t n
+) noexcept nogil:
+    """Return the entropy of the branches' weights, with the missing values as one more."""
+    cdef double bits = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        bits += surprise(branches[i].weight / s.node.weight)
+    return bits + (surprise(s.missing.weight / s.node.weight) if s.missing.count else 0)
 
 
 cdef inline int heavier_branch(const Search* s) noexcept nogil:

@@ -4,7 +4,6 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 
 from dtree._core.memory cimport reserve
-from dtree._core.numbers cimport surprise
 from dtree._core.objective.base cimport Objective, Statistics, gain_of_scores
 from dtree._core.search.categories cimport principal_direction, project
 from dtree._core.search.rule cimport SplitRule
@@ -19,6 +18,7 @@ from dtree._core.search.state cimport (
     left_gain,
     needs_rescan,
     offer,
+    split_information,
 )
 from dtree._core.table.sorting cimport Item, sort_entries, sort_items
 from dtree._core.tree.route cimport FRACTIONAL
@@ -46,12 +46,11 @@ cdef void split_multiway(Search* s, Categories* found, Split* split) noexcept no
         return
     if s.rule != NULL and not (<SplitRule> s.rule).admits_branches(found.statistics, n_known):
         return
-    split.split_info = 0
     for i in range(found.n):
         if i < n_known and found.statistics[i].weight < s.min_weight:
             return
         found.branches[i] = i
-        split.split_info += surprise(found.statistics[i].weight / s.node.weight)
+    split.split_info = split_information(s, found.statistics, n_known)
     split.score = split.gain = multiway_gain(s, found.statistics, n_known)
     split.n_children, split.n_categories, split.missing_branch = n_known, n_known, FRACTIONAL
 

@@ -11,6 +11,7 @@ fractional instances: then they are copied to the unused end of the array.
 import numpy as np
 
 cimport cython
+cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
@@ -19,9 +20,11 @@ from libc.string cimport memcpy, memset
 
 from dtree._core.table.matrix cimport Matrix
 from dtree._core.memory cimport Buffer
-from dtree._core.tree.lists cimport pass_own_items, point_at_lists
+from dtree._core.tree.lists cimport TestReader, next_test, open_tests
 from dtree._core.tree.pessimism cimport Confidence, leaf_errors
 from dtree._core.tree.route cimport FRACTIONAL, STOP, Test, branch_of
+
+cnp.import_array()
 
 
 cdef enum:
@@ -95,7 +98,7 @@ cdef class Raiser:
     """A tree that can be changed in place, with its training rows. Weights are in cases."""
 
     cdef Matrix matrix
-    cdef object tree
+    cdef tuple test_arrays
     cdef const int32_t[:, ::1] labels
     cdef int32_t[::1] branch_of_category  # NONE between calls of `divide`
     cdef int32_t[::1] branch_taken
@@ -115,7 +118,7 @@ cdef class Raiser:
         self, tree, Matrix matrix, const int32_t[:, ::1] labels, Py_ssize_t max_categories,
         Confidence confidence, double margin, double min_weight,
     ):
-        self.tree, self.matrix, self.labels = tree, matrix, labels
+        self.matrix, self.labels = matrix, labels
         self.confidence, self.margin, self.min_weight = confidence, margin, min_weight
         self.n_classes, self.n_sums = tree.max_n_classes, tree.max_n_classes * tree.n_outputs
         self.branch_of_category = np.full(max_categories, NONE, np.int32)
@@ -123,23 +126,16 @@ cdef class Raiser:
         extend(&self.spare_items, labels.shape[0] * sizeof(Item))
         extend(&self.spare_sums, self.n_sums * sizeof(double))
         self.tests = <Test*> extend(&self.test_memory, tree.node_count * sizeof(Test))
-        cdef const Py_ssize_t[::1] n_children = tree.n_children, feature = tree.feature
-        cdef const Py_ssize_t[::1] n_levels = tree.n_levels, n_terms = tree.n_terms
-        cdef const Py_ssize_t[::1] missing_branch = tree.missing_branch
-        cdef const double[::1] threshold = tree.boundary
+        cdef const Py_ssize_t[::1] n_children = tree.n_children
         cdef Py_ssize_t node, i, first
+        cdef TestReader reader
         cdef Test test
-        point_at_lists(
-            &test, tree.level_codes, tree.level_branches, tree.term_features, tree.term_weights,
-            tree.term_fills,
-        )
+        self.test_arrays = open_tests(&reader, tree)
         self.add_leaf(0)
         for node in range(n_children.shape[0]):
             if n_children[node] == 0:
                 continue
-            test.threshold, test.feature = threshold[node], feature[node]
-            test.missing_branch = missing_branch[node]
-            test.n_levels, test.n_terms = n_levels[node], n_terms[node]
+            test = next_test(&reader, node)
             self.tests[node], first = test, self.n_nodes
             self.nodes[node].source, self.nodes[node].first_child = node, first
             for i in range(n_children[node]):
@@ -149,7 +145,6 @@ cdef class Raiser:
             if test.missing_branch == FRACTIONAL:
                 for i in range(test.n_levels):
                     self.nodes[first + test.level_branches[i]].code = test.level_codes[i]
-            pass_own_items(&test)
 
     def __dealloc__(self):
         free(self.test_memory.data)

@@ -22,7 +22,7 @@ from libc.string cimport memset
 
 from dtree._core.memory cimport keep
 from dtree._core.table.matrix cimport Matrix
-from dtree._core.tree.lists cimport point_at_lists
+from dtree._core.tree.lists cimport TestReader, next_test, open_tests
 from dtree._core.tree.route cimport FRACTIONAL, STOP, Test, branch_of
 
 cnp.import_array()
@@ -101,19 +101,12 @@ cdef class Explainer:
         return keep(self.arrays, np.empty(n_bytes // 8 + 1), cnp.NPY_DOUBLE)
 
     cdef int read_tests(self, tree) except -1:
-        cdef const double[::1] boundary = tree.boundary
-        cdef const cnp.intp_t[::1] missing_branch = tree.missing_branch, n_levels = tree.n_levels
-        cdef Test test = Test(0, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL)
+        cdef TestReader reader
         cdef Py_ssize_t node
-        self.arrays.append(tree)
-        point_at_lists(&test, tree.level_codes, tree.level_branches, None, None, None)
-        self.tests = <Test*> self.allocate(boundary.shape[0] * sizeof(Test))
-        for node in range(boundary.shape[0]):
-            test.threshold, test.missing_branch = boundary[node], missing_branch[node]
-            test.n_levels = n_levels[node]
-            self.tests[node] = test
-            test.level_codes += test.n_levels
-            test.level_branches += test.n_levels
+        self.arrays.append(open_tests(&reader, tree))
+        self.tests = <Test*> self.allocate(tree.node_count * sizeof(Test))
+        for node in range(tree.node_count):
+            self.tests[node] = next_test(&reader, node)
         return 0
 
     def explain(self, Matrix matrix, double[:, :, ::1] out, Py_ssize_t start, Py_ssize_t stop):

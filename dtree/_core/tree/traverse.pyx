@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 
 from dtree._core.memory cimport Buffer, data_of, reserve
 from dtree._core.table.matrix cimport FLOAT32, FLOAT64, Matrix
-from dtree._core.tree.lists cimport pass_own_items, point_at_lists
+from dtree._core.tree.lists cimport TestReader, next_test, open_tests, private_copy
 from dtree._core.tree.route cimport FRACTIONAL, OBLIQUE, Test, branch_of, ordered_branch, term_value
 from dtree._core.tree.staging cimport CELLS_PER_NOTE, GROUP, SPARE_CELLS, Stage, stage_row
 from dtree._core.tree.stepping cimport (
@@ -46,13 +46,6 @@ cdef struct Part:  # a row, or a share of it, at a node
     Py_ssize_t node
 
 
-cdef object private_copy(array, dtype, Py_ssize_t length):
-    copy = np.array(array, dtype, order="C")
-    if copy.shape != (length,):
-        raise ValueError("the tree's arrays differ in length")
-    return copy
-
-
 @cython.final
 cdef class Router:
     """The tests of a tree, checked and packed."""
@@ -75,30 +68,20 @@ cdef class Router:
 
     def __init__(self, tree):
         cdef Py_ssize_t n = len(tree.n_children), node, child, next_child = 1
-        cdef const cnp.intp_t[::1] n_children = private_copy(tree.n_children, np.intp, n)
-        cdef const cnp.intp_t[::1] feature = private_copy(tree.feature, np.intp, n)
-        cdef const cnp.intp_t[::1] missing = private_copy(tree.missing_branch, np.intp, n)
-        cdef const cnp.intp_t[::1] n_levels = private_copy(tree.n_levels, np.intp, n)
-        cdef const cnp.intp_t[::1] n_terms = private_copy(tree.n_terms, np.intp, n)
-        cdef const double[::1] threshold = private_copy(tree.boundary, np.float64, n)
-        cdef const double[::1] weight = private_copy(tree.weighted_n_node_samples, np.float64, n)
-        cdef Py_ssize_t codes_left = len(tree.level_codes), terms_left = len(tree.term_features)
+        cdef const cnp.intp_t[::1] n_children = private_copy(tree.n_children, cnp.NPY_INTP, n)
+        cdef const double[::1] weight = private_copy(
+            tree.weighted_n_node_samples, cnp.NPY_DOUBLE, n
+        )
+        cdef TestReader reader
+        by_node, self.lists = open_tests(&reader, tree)
+        cdef Py_ssize_t codes_left = len(self.lists[0]), terms_left = len(self.lists[2])
         self.n_nodes, self.n_features = n, tree.n_features
         if not (0 < n < 1 << 31 and 0 < self.n_features < 1 << (32 - FLAG_BITS)):
             raise ValueError("the tree's size is out of range")
-        self.lists = (
-            private_copy(tree.level_codes, np.int32, codes_left),
-            private_copy(tree.level_branches, np.int32, codes_left),
-            private_copy(tree.term_features, np.int32, terms_left),
-            private_copy(tree.term_weights, np.float64, terms_left),
-            private_copy(tree.term_fills, np.float64, terms_left),
-        )
         self.steps = <Step*> reserve(&self.steps_memory, n * sizeof(Step))
         self.details = <Detail*> reserve(&self.details_memory, n * sizeof(Detail))
         self.tests = <Test*> reserve(&self.tests_memory, (n // 2 + 1) * sizeof(Test))
         cdef Test test
-        codes, branches, features, weights, fills = self.lists
-        point_at_lists(&test, codes, branches, features, weights, fills)
         cdef int32_t n_tests = 0, next_depth = 1
         cdef Step* step
         self.details[0].share = 1
@@ -107,8 +90,8 @@ cdef class Router:
                 node < next_child
                 and 0 <= n_children[node] <= n - next_child
                 and n_children[node] != 1
-                and 0 <= n_levels[node] <= (codes_left if n_children[node] else 0)
-                and 0 <= n_terms[node] <= (terms_left if n_children[node] else 0)
+                and 0 <= reader.n_levels[node] <= (codes_left if n_children[node] else 0)
+                and 0 <= reader.n_terms[node] <= (terms_left if n_children[node] else 0)
             ):
                 raise ValueError(f"the tree's links are broken at node {node}")
             if node == next_depth:
@@ -119,12 +102,10 @@ cdef class Router:
             step[0] = Step(INFINITY, 0, node)
             if n_children[node] == 0:
                 continue
-            test.threshold, test.feature = threshold[node], feature[node]
-            test.missing_branch = missing[node]
-            test.n_levels, test.n_terms = n_levels[node], n_terms[node]
+            test = next_test(&reader, node)
             if not (
-                test.feature == feature[node]
-                and test.missing_branch == missing[node]
+                test.feature == reader.features[node]
+                and test.missing_branch == reader.missing_branches[node]
                 and self.accept(&test, n_children[node])
             ):
                 raise ValueError(f"the tree's test at node {node} is out of range")
@@ -141,8 +122,7 @@ cdef class Router:
             next_child += n_children[node]
             codes_left -= test.n_levels
             terms_left -= test.n_terms
-            pass_own_items(&test)
-        tested = np.concatenate([feature.base[n_children.base > 0], self.lists[2]])
+        tested = np.concatenate([by_node[1][n_children.base > 0], self.lists[2]])
         self.tested_columns = tuple(sorted(set(tested.tolist()) - {OBLIQUE}))
         self.tested = np.array(self.tested_columns, np.int32)
         if len(self.lists[0]):

@@ -9,7 +9,7 @@ from dtree._core.search.c45 import C45Rule
 from dtree._core.tree.decimals import snap_to_decimals
 from dtree.growth.frontier import Frontier
 from dtree.growth.learners.base import Fit, make_leaves
-from dtree.growth.learners.multiway import MultiwayLearner
+from dtree.growth.learners.multiway import MultiwayLearner, majority_errors
 from dtree.tree import Tree
 
 EPSILON = 1e-6  # J48's tolerance on weights, gains and ratios
@@ -51,7 +51,7 @@ class C45Learner(MultiwayLearner):
     def may_split(self, fit: Fit, nodes: np.ndarray, depth: int) -> np.ndarray:
         """Return the mask of nodes that have errors, and weight for two branches."""
         cases = nodes["weight"] / fit.case_weight
-        errors = cases - nodes["stats"].max(axis=1) / fit.case_weight
+        errors = majority_errors(nodes["weight"], nodes["stats"]) / fit.case_weight
         is_heavy = 2 * self.min_cases - cases <= EPSILON
         return super().may_split(fit, nodes, depth) & is_heavy & (errors >= EPSILON)
 
@@ -107,5 +107,5 @@ class C45Learner(MultiwayLearner):
     def finish(self, fit: Fit, tree: Tree) -> Tree:
         """Collapse the subtrees that make no fewer training errors than a leaf would."""
         cases = super().finish(fit, tree).weighted_n_node_samples / fit.summary.case_weight
-        errors = cases * (1 - tree.value[:, 0].max(axis=1))
+        errors = majority_errors(cases, tree.value[:, 0] * cases[:, None])
         return tree.collapse(tree.sum_over_leaves(errors) < errors - _GAIN_SLACK)

@@ -8,7 +8,7 @@ from dtree.data import Schema
 from dtree.data.messages import warn
 from dtree.growth.frontier import Frontier
 from dtree.growth.learners.base import RELATIVE_TIE, Fit, make_leaves
-from dtree.growth.learners.multiway import MultiwayLearner
+from dtree.growth.learners.multiway import MultiwayLearner, majority_errors
 from dtree.tree import Tree
 
 MOST_NODES = 500_000
@@ -53,7 +53,7 @@ class Id3Learner(MultiwayLearner):
             )
         is_past_limit = n_nodes + splits["n_children"].cumsum() > _most_nodes(fit)
         if is_past_limit[-1]:
-            errors = (nodes["weight"] - nodes["stats"].max(axis=1)) / fit.case_weight
+            errors = majority_errors(nodes["weight"], nodes["stats"]) / fit.case_weight
             is_sliver = 2 * errors < splits["n_children"] - 1
             make_leaves(splits, is_past_limit & is_sliver)
             fit.memo["is_cut_short"] = True

@@ -14,6 +14,11 @@ _LEAST_IDENTIFIERS = 10
 _ROWS_PER_IDENTIFIER = 4
 
 
+def majority_errors(weights: np.ndarray, class_weights: np.ndarray) -> np.ndarray:
+    """Return the weight that each node misclassifies as a leaf."""
+    return weights - class_weights.max(axis=1)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MultiwayLearner(Learner):
     """A branch for each category, and fractional instances. A split must reach `min_gain`."""
