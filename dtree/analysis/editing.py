@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from dtree._core.tree.subtrees import best_first
-from dtree.analysis.recounting import recount
 from dtree.analysis.stumps import (
     best_stumps,
     checked_node,
@@ -23,6 +22,7 @@ from dtree.data.labels import find_labels, plain_labels
 from dtree.finishing import finish
 from dtree.fit import checked_pruner, grow_and_prune
 from dtree.growth.learners import Learner
+from dtree.growth.recounting import recount
 from dtree.model import FittedModel
 from dtree.parameters import is_whole
 from dtree.pruning import CostComplexity, MaxSize

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from dtree.analysis.recounting import recount
 from dtree.cluster import is_dask
 from dtree.data import Column
 from dtree.data.columns import encode_column
@@ -15,6 +14,7 @@ from dtree.data.series import column_cells
 from dtree.growth.assembly import Assembly
 from dtree.growth.learners import CartLearner, Learner
 from dtree.growth.local import LocalRows
+from dtree.growth.recounting import recount
 from dtree.model import FittedModel
 from dtree.parameters import is_whole
 from dtree.reading import Inputs
