@@ -20,7 +20,8 @@ cdef enum:
 cdef enum:
     AT_MISSING = -1
     AT_ZERO = -2  # the implicit zeros of a sparse column
-    AT_BIN = -3  # AT_BIN - b stands for bin b
+    AT_THRESHOLD = -3  # the cut was placed among other rows, and only its threshold holds here
+    AT_BIN = -4  # AT_BIN - b stands for bin b
 
 
 cdef struct Node:

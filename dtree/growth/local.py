@@ -79,30 +79,22 @@ def describe_root(problem: Problem, batch: Batch, seed: int, workers: Workers) -
     return root
 
 
-class LocalRows(Rows):
-    """A sample, on a prepared table that other samples of the same rows may share."""
+class BatchRows(Rows):
+    """Rows of a prepared table. A subclass sets `root`, and puts its rows in `_batch`."""
+
+    _batch: Batch
 
     def __init__(
-        self, sample: Sample, learner: Learner, workers: Workers, table: PreparedTable | None = None
+        self,
+        summary: Summary,
+        learner: Learner,
+        workers: Workers,
+        needs: TableNeeds,
+        table: PreparedTable,
     ) -> None:
-        super().__init__(sample.summary, learner)
-        self.sample, self.workers = sample, workers
-        self._needs = table_needs(self.summary, learner)
-        # The edges of `max_bins` bins are part of a model, so each sample learns its own.
-        if table is None or learner.max_bins is not None:
-            table = prepare(sample, self._needs, workers)
-        self.table = table
-        self._sorted_values: dict[int, np.ndarray] = {}
-        self._bare = Problem(
-            table.layout, learner.objective, self.summary.n_outputs, self.n_classes
-        )
-        rows = np.arange(sample.n_rows, dtype=np.int32) if sample.rows is None else sample.rows
-        targets, weights = in_units(sample, self.target_unit, self.weight_unit)
-        labels = stacked_labels(self._bare, sample.y) if targets is None else None
-        self._batch = Batch(table, rows, labels, targets, weights)
-        self.root = describe_root(self._bare, self._batch, learner.seed, workers)
-        if labels is not None and not self.root["stats"].all():
-            self._batch = Batch(table, rows, number_present(self.root, labels), None, weights)
+        super().__init__(summary, learner)
+        self.workers, self._needs, self.table = workers, needs, table
+        self._bare = Problem(table.layout, learner.objective, summary.n_outputs, self.n_classes)
 
     def first_frontier(self) -> LocalFrontier:
         """Return the root, ready to be split. This hands the rows over, so call it once."""
@@ -117,15 +109,18 @@ class LocalRows(Rows):
             if needs_counts
             else 0,
         )
-        has_cells = self.table.matrix.is_sparse and self.learner.max_bins is None
-        if batch.index_array is None and (has_cells or (layout.n_indexed and not problem.screens)):
-            presort(problem, batch, root, np.arange(1), self.workers)
-        if has_cells:
-            presort_cells(problem, batch, root, self.sample.own_table().values, self.workers)
+        self._presort(problem, batch)
         kernels, max_depth = Kernels(problem, self.workers), self.learner.limits.max_depth
         frontier = LocalFrontier(kernels, batch, root, 0, max_depth, self._pool(problem, batch))
         frontier.fill_pool()
         return frontier
+
+    def _presort(self, problem: Problem, batch: Batch) -> None:
+        if batch.index_array is None and problem.layout.n_indexed and not problem.screens:
+            presort(problem, batch, self.root, np.arange(1), self.workers)
+
+    def _category_histogram(self, batch: Batch, column: int) -> np.ndarray:
+        return category_histogram(self._bare, batch, self.root, column)
 
     def _screens(self, batch: Batch) -> bool:
         layout = self.table.layout
@@ -171,6 +166,35 @@ class LocalRows(Rows):
         self.root["count"], self.weights_are_counts = merged.size, True
         return merged
 
+
+class LocalRows(BatchRows):
+    """A sample, on a prepared table that other samples of the same rows may share."""
+
+    def __init__(
+        self, sample: Sample, learner: Learner, workers: Workers, table: PreparedTable | None = None
+    ) -> None:
+        needs = table_needs(sample.summary, learner)
+        # The edges of `max_bins` bins are part of a model, so each sample learns its own.
+        if table is None or learner.max_bins is not None:
+            table = prepare(sample, needs, workers)
+        super().__init__(sample.summary, learner, workers, needs, table)
+        self.sample = sample
+        self._sorted_values: dict[int, np.ndarray] = {}
+        rows = np.arange(sample.n_rows, dtype=np.int32) if sample.rows is None else sample.rows
+        targets, weights = in_units(sample, self.target_unit, self.weight_unit)
+        labels = stacked_labels(self._bare, sample.y) if targets is None else None
+        self._batch = Batch(table, rows, labels, targets, weights)
+        self.root = describe_root(self._bare, self._batch, learner.seed, workers)
+        if labels is not None and not self.root["stats"].all():
+            self._batch = Batch(table, rows, number_present(self.root, labels), None, weights)
+
+    def _presort(self, problem: Problem, batch: Batch) -> None:
+        if not self.table.matrix.is_sparse or self.learner.max_bins is not None:
+            return super()._presort(problem, batch)
+        if batch.index_array is None:
+            presort(problem, batch, self.root, np.arange(1), self.workers)
+        presort_cells(problem, batch, self.root, self.sample.own_table().values, self.workers)
+
     def count_units(self, census: evidence.Census) -> np.ndarray | None:
         """Return the counts that a census asks for, or None if each case is a unit."""
         return evidence.count_units(self.sample, self._effect_targets, census)
@@ -187,7 +211,7 @@ class LocalRows(Rows):
             batch = Batch(
                 self.table, batch.row_array, None, self._effect_targets, batch.weight_array
             )
-        return category_histogram(self._bare, batch, self.root, column)
+        return super()._category_histogram(batch, column)
 
     def sorted_values(self, column: int) -> np.ndarray:
         """Return a column's training values in order, missing ones last; if binned, the bins'."""

@@ -10,7 +10,7 @@ from dtree.growth.progress import Progress
 from dtree.growth.rows import Rows
 from dtree.tree import Tree
 
-__all__ = ["StoppingRule", "grow"]
+__all__ = ["StoppingRule", "grow", "grow_nodes"]
 
 # Costs in cells searched: of a step beyond its cells, and the growth that must pass, for each node
 # of the tree so far, before the learner's stopping rules are asked again.
@@ -30,7 +30,12 @@ def _within_limits(assembly: Assembly, rules: Sequence[StoppingRule]) -> np.ndar
 
 
 def grow(rows: Rows, stopping_rules: Sequence[StoppingRule] = ()) -> Tree:
-    """Grow the tree of the rows' learner, a frontier of open nodes at a time.
+    """Return the tree of the rows' learner."""
+    return rows.learner.finish(rows, grow_nodes(rows, stopping_rules))
+
+
+def grow_nodes(rows: Rows, stopping_rules: Sequence[StoppingRule] = ()) -> Tree:
+    """Grow the nodes below the rows' root, a frontier of open ones at a time.
 
     Asking the rules takes a pass over the whole tree. The learner's own only save work, and cut the
     same tree at the end, so they are asked only as often as the growth in between pays for.
@@ -54,5 +59,5 @@ def grow(rows: Rows, stopping_rules: Sequence[StoppingRule] = ()) -> Tree:
                 cells_grown = 0
             progress.advance(frontier.nodes, step.children, is_open, frontier.depth)
             waiting += frontier.descend(step, is_open)
-    tree, _ = assembly.tree()
-    return learner.finish(rows, tree.collapse(_stays_split(tree, rules)) if rules else tree)
+    tree = rows.graft_subtrees(*assembly.tree())
+    return tree.collapse(_stays_split(tree, rules)) if rules else tree

@@ -13,6 +13,7 @@ from dtree.growth.evidence import Census
 from dtree.growth.frontier import Frontier
 from dtree.growth.learners import Learner
 from dtree.sample import Sample, Summary
+from dtree.tree import Tree
 
 _SAFE_EXPONENT = 40
 _LEAST_WEIGHT = 1e-200
@@ -89,6 +90,11 @@ class Rows:
         self.memo: dict[str, Any] = {}
 
     @property
+    def whole_root(self) -> np.ndarray:
+        """The root of the whole tree, of which these rows may grow only a subtree."""
+        return self.root
+
+    @property
     def corrects_categories(self) -> bool:
         """Whether a split into sets of categories pays for its freedom, to compete fairly."""
         learner, has_rivals = self.learner, len(self.category_counts) > 1
@@ -101,6 +107,10 @@ class Rows:
     def first_frontier(self) -> Frontier:
         """Return the root, ready to be split. This hands the rows over, so call it once."""
         raise NotImplementedError
+
+    def graft_subtrees(self, tree: Tree, numbers: np.ndarray | None) -> Tree:
+        """Add any subtrees that grew elsewhere. `numbers` are as `Assembly.tree` gives them."""
+        return tree
 
     def sorted_values(self, column: int) -> np.ndarray:
         """Return the values, in order, that a column's thresholds may be moved to."""
@@ -122,18 +132,7 @@ class Rows:
         if self.weights_are_counts:
             min_count, min_weight = 1, max(min_weight, min_count)
         if self.corrects_categories and layout.has_categories:
-            factors, case_weight = self._without_class_factors()
-            options |= {"class_factors": factors, "case_weight": case_weight}
-            options |= {"corrects_categories": True}
-            options |= estimate_effects(
-                self.category_counts,
-                histogram_of,
-                self.count_units,
-                self.root,
-                summary,
-                factors,
-                case_weight,
-            )
+            options |= self.category_options(histogram_of)
         return Problem(
             layout,
             learner.objective,
@@ -149,6 +148,14 @@ class Rows:
             monotonic=learner.monotonic,
             **options,
         )
+
+    def category_options(self, histogram_of: Callable[[int], np.ndarray]) -> dict[str, Any]:
+        """Return the options of a `Problem` that correct splits into sets of categories."""
+        factors, case_weight = self._without_class_factors()
+        options = {"class_factors": factors, "case_weight": case_weight}
+        facts = self.root, self.summary, factors, case_weight
+        effects = estimate_effects(self.category_counts, histogram_of, self.count_units, *facts)
+        return options | effects | {"corrects_categories": True}
 
     def _without_class_factors(self) -> tuple[np.ndarray | None, float]:
         """Return the factor on each of a node's statistics, and a case's weight without them."""

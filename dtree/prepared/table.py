@@ -42,14 +42,20 @@ class TableNeeds(NamedTuple):
 def prepare(sample: Sample, needs: TableNeeds, workers: Workers) -> PreparedTable:
     """Return the prepared form of a sample's table. Only `max_bins` looks at which rows it has."""
     matrix, counts = Matrix(sample.table.values), needs.category_counts
+    if needs.max_bins is None:
+        return prepare_exactly(matrix, needs, workers)
+    _check_binnable(sample, matrix)
+    bins = quantile_bins(sample, (counts == 0).nonzero()[0], needs.max_bins, workers)
+    codes, lows = bins.encode(matrix, sample.rows, workers)
+    return PreparedTable(Layout(counts, replace(bins, lows=lows), bins.columns[:0]), matrix, codes)
+
+
+def prepare_exactly(matrix: Matrix, needs: TableNeeds, workers: Workers) -> PreparedTable:
+    """Return the prepared form of a table in which every cut may be tried."""
+    counts = needs.category_counts
     ordered = (counts == 0).nonzero()[0]
     bins, codes, indexed = NO_BINS, None, ordered
-    if needs.max_bins is not None:
-        _check_binnable(sample, matrix)
-        bins, indexed = quantile_bins(sample, ordered, needs.max_bins, workers), ordered[:0]
-        codes, lows = bins.encode(matrix, sample.rows, workers)
-        bins = replace(bins, lows=lows)
-    elif matrix.is_sparse:
+    if matrix.is_sparse:
         indexed = ordered[:0]
     elif needs.screens or needs.few_values:
         coded = ordered if needs.screens else few_valued_columns(matrix, ordered, needs.few_values)

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from dtree._core.batch cimport index_at, test_of
 from dtree._core.memory cimport prefetch, reserve
 from dtree._core.numbers cimport larger, smaller
-from dtree._core.records cimport AT_BIN, AT_MISSING, AT_ZERO, IS_MISSING, POSITION
+from dtree._core.records cimport AT_BIN, AT_MISSING, AT_THRESHOLD, AT_ZERO, IS_MISSING, POSITION
 from dtree._core.table.prepared cimport PreparedTable, code_at, count_bins
 from dtree._core.tree.route cimport branch_of
 
@@ -53,7 +53,7 @@ cdef void place_threshold(
     bins[0] = bins[1] = -1
     if split.n_categories:
         return
-    if not problem.random_cuts:
+    if not problem.random_cuts and split.low_at != AT_THRESHOLD:
         split.low = value_at(problem, batch, node, test, split.low_at, False, &bins[0])
         split.high = value_at(problem, batch, node, test, split.high_at, True, &bins[1])
         split.threshold = midpoint(split.low, split.high)

@@ -244,7 +244,7 @@ cdef class ColumnSearch:
             if refine(self.batch, self.node, &self.search, &self.screen, place, own):
                 self.branched_column = column
             return 0
-        if self.problem.layout.has_mixed_bins[place] or (
+        if (self.problem.layout.has_mixed_bins[place] and self.batch is not None) or (
             own.bins == NULL and not self.has_few_bins(place, end)
         ):
             return self.sort_and_scan(self.gather(column))

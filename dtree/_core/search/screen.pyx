@@ -145,7 +145,7 @@ cdef inline double bound_many_classes(
             s.over[k] = after.sums[k] - share * (first + own)
             s.under[k] = share * (last - own) - before.sums[k]
         bound = (<Objective> s.objective).upper_bound(&s.parent, s.over, s.under, first, last)
-    if bound < to_beat or smaller(first, rest) > 4 * (last - first):
+    if bound < to_beat or smaller(first, rest) > 4 * (last - first) or s.parent.n_outputs > 1:
         return bound
     # Near an end of the column it is tighter to suppose that the bin's rows have no loss at all.
     for k in range(n_sums):
@@ -156,6 +156,26 @@ cdef inline double bound_many_classes(
         - rest * (<Objective> s.objective).impurity_of(s.over, 1, n_sums),
         bound,
     )
+
+
+cdef inline double bound_many_targets(
+    Search* s, Statistics before, Statistics after
+) noexcept nogil:
+    """Each output strays as one target does, by at most what the squares of all outputs allow."""
+    cdef Py_ssize_t n_sums = s.parent.n_sums, k
+    cdef double first = before.weight, last = after.weight, mean, start, end
+    if not (before.count and after.count < s.node.count and 0 < first < last < s.node.weight):
+        return INFINITY
+    cdef double squares = after.sums[n_sums + 2] * (1 + 1e-9) - before.sums[n_sums + 2]
+    cdef double spread = (last - first) * squares
+    for k in range(n_sums):
+        spread -= (after.sums[k] - before.sums[k]) * (after.sums[k] - before.sums[k])
+    cdef double stray = sqrt(larger(spread, 0)) / 2
+    for k in range(n_sums):
+        mean = s.node.sums[k] * s.parent.per_weight
+        start, end = before.sums[k] - mean * first, after.sums[k] - mean * last
+        s.over[k], s.under[k] = larger(start, end) + stray, stray - smaller(start, end)
+    return (<Objective> s.objective).upper_bound(&s.parent, s.over, s.under, first, last)
 
 
 cdef inline double bound_between(
@@ -176,8 +196,10 @@ cdef inline double bound_between(
         return bound_two_classes(s, to_beat, before, after)
     elif response_t is OneTarget:
         return bound_one_target(s, to_beat, before, after)
-    else:
+    elif s.has_classes:
         return bound_many_classes(s, to_beat, before, after)
+    else:
+        return bound_many_targets(s, before, after)
 
 
 cdef inline void list_bins(
@@ -258,8 +280,9 @@ cdef int screen_columns(
     Py_ssize_t stop,
 ) except -1 nogil:
     """Add to the screen the ordered columns at a span of places, whose bins start `histogram`."""
-    if not s.has_classes:
+    if s.has_one_sum and not s.has_classes:
         return screen_as(problem, s, screen, histogram, first, stop, <OneTarget*> NULL)
     if s.has_one_sum:
         return screen_as(problem, s, screen, histogram, first, stop, <TwoClasses*> NULL)
+    # The loops for many classes take any sums, and so serve several outputs too.
     return screen_as(problem, s, screen, histogram, first, stop, <ManyClasses*> NULL)

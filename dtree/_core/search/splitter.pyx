@@ -35,6 +35,7 @@ cdef class Splitter(ColumnSearch):
     cdef Split* leaders  # each scores more than the one before
     cdef Py_ssize_t n_leaders
     cdef double peak
+    cdef uint8_t* is_compared  # by column, or null if nobody asks
 
     cdef int begin_comparison(self, Py_ssize_t n_columns) except -1 nogil:
         self.leaders = <Split*> reserve(
@@ -54,6 +55,8 @@ cdef class Splitter(ColumnSearch):
         if self.is_screened:
             to_beat = larger(to_beat, self.screen.to_beat)
         cdef int n_cells = self.search_column(column, stop, cell, to_beat, split)
+        if self.is_compared != NULL:
+            self.is_compared[column] = True
         if split.score > self.peak:
             self.peak, self.n_leaders = split.score, self.n_leaders + 1
         return n_cells
@@ -181,6 +184,16 @@ cdef class Splitter(ColumnSearch):
                 self.open_node(node_at(self.problem, records, i))
                 self.search_node(first_column, stop_column, most_sorted, &splits[i])
         self.batch = self.stored = None
+
+    def split_at_edges(
+        self, Histograms stored, cnp.ndarray record, cnp.ndarray out, uint8_t[::1] is_compared
+    ):
+        """Write a node's best split that opens no bin, and mark the columns that competed."""
+        self.is_compared = &is_compared[0]
+        try:
+            self.best_splits(None, stored, record, INFINITY, out, 0, 1, 0, is_compared.shape[0])
+        finally:
+            self.is_compared = NULL
 
     def find_survivors(
         self, Batch batch, Histograms stored, cnp.ndarray record, double most_sorted,

@@ -31,6 +31,10 @@ class Fit(Protocol):
     target_unit: float
     memo: dict[str, Any]
 
+    @property
+    def whole_root(self) -> np.ndarray:
+        """The root of the whole tree, of which these rows may grow only a subtree."""
+
     def counts(self, nodes: np.ndarray) -> np.ndarray:
         """Return the number of training rows in each node."""
 

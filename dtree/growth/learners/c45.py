@@ -45,7 +45,7 @@ class C45Learner(MultiwayLearner):
         """Return the rule that two branches must each have `min_cases`."""
         classes = fit.summary.classes
         assert classes is not None
-        n_classes = classes[0].n_declared or int(np.count_nonzero(fit.root["stats"]))
+        n_classes = classes[0].n_declared or int(np.count_nonzero(fit.whole_root["stats"]))
         return C45Rule(self.min_cases, fit.case_weight, n_classes)
 
     def may_split(self, fit: Fit, nodes: np.ndarray, depth: int) -> np.ndarray:
@@ -61,7 +61,8 @@ class C45Learner(MultiwayLearner):
 
     def _pick(self, fit: Fit, nodes: np.ndarray, splits: np.ndarray) -> np.ndarray:
         # Columns with very many categories are left out of the mean gain, unless all are such.
-        is_ordered, n_cases = fit.category_counts == 0, fit.root["weight"][0] / fit.case_weight
+        is_ordered = fit.category_counts == 0
+        n_cases = fit.whole_root["weight"][0] / fit.case_weight
         in_mean = is_ordered | (_MANY_CATEGORIES_PER_CASE * n_cases - fit.category_counts > EPSILON)
         in_mean |= not in_mean.any()
         cases = nodes["weight"][:, None] / fit.case_weight

@@ -32,7 +32,8 @@ class CartLearner(Learner):
         """Return each node's best split, if it gains enough."""
         splits = frontier.best_splits()
         if self.min_impurity_decrease:
-            least = self.min_impurity_decrease * float(fit.root["weight"][0]) * (1 - RELATIVE_TIE)
+            whole_weight = float(fit.whole_root["weight"][0])
+            least = self.min_impurity_decrease * whole_weight * (1 - RELATIVE_TIE)
             for _ in range(self.objective.loss_degree):  # a power of the unit may overflow
                 least /= fit.target_unit
             make_leaves(splits, splits["gain"] < least)

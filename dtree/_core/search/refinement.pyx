@@ -1,0 +1,201 @@
+"""Screening a node whose rows are on a cluster, and dividing the bins that survive."""
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from dtree._core.batch cimport Batch, point_at_rows
+from dtree._core.memory cimport data_of, prefetch
+from dtree._core.numbers cimport larger, smaller
+from dtree._core.objective.base cimport Parent
+from dtree._core.problem cimport Problem
+from dtree._core.records cimport AT_BIN, AT_THRESHOLD, Node
+from dtree._core.search.columns cimport ColumnSearch
+from dtree._core.search.histogram cimport Histogram, fill_lone_histogram, from_bin, histogram_of
+from dtree._core.search.screen cimport Candidate, begin_screen, screen_columns
+from dtree._core.search.stored cimport Histograms, stored_histogram
+from dtree._core.table.prepared cimport PreparedTable
+
+cnp.import_array()
+
+# A split's `low_at` and `high_at` are `FIRST_BIN - b` for bin b, or else `PLACED`.
+FIRST_BIN, PLACED = AT_BIN, AT_THRESHOLD
+
+cdef enum:
+    KEY_BITS = 40  # of a finer bin's key, below the number of the bin that it divides
+    ROWS_AHEAD = 32
+    N_CODES = 256
+
+# No float sum is subtracted on a cluster, so a few times the tolerance of a tie covers rounding.
+cdef double TOLERANCES = 16
+
+
+@cython.final
+cdef class BinScreen(ColumnSearch):
+    """Bounds the gain in each bin of a node that has exact stored histograms."""
+
+    def bounds(
+        self, Histograms stored, cnp.ndarray record, double peak, const uint8_t[::1] is_compared
+    ):
+        """Return an upper bound for each coded bin, over the cuts in it and at its edges.
+
+        It is -inf where none of those can tie with the score `peak`, and in the columns that are
+        not compared.
+        """
+        cdef const int64_t* starts = self.problem.layout.bin_starts
+        bound_array = np.full(self.problem.layout.n_coded_bins, -np.inf)
+        cdef double[::1] bounds = bound_array
+        cdef const Candidate* candidate
+        cdef Py_ssize_t place, i
+        self.stored = stored
+        self.open_node(<const Node*> data_of(record))
+        cdef Histogram histogram = stored_histogram(self.problem, stored, self.node)
+        cdef double margin = TOLERANCES * self.search.tolerance
+        for place in range(self.problem.layout.n_ordered):
+            if not is_compared[self.problem.layout.column_at[place]]:
+                continue
+            begin_screen(self.problem, &self.search, &self.screen)
+            self.screen.gain = peak
+            screen_columns(
+                self.problem, &self.search, &self.screen, from_bin(histogram, starts[place]), place,
+                place + 1,
+            )
+            if self.screen.gain > peak + margin:  # rounding made a forbidden cut seem legal
+                bounds[starts[place]:starts[place + 1] - 1] = INFINITY
+                continue
+            for i in range(self.screen.n_candidates):
+                candidate = &self.screen.candidates[i]
+                if not candidate.bound < peak - margin:
+                    bounds[starts[place] + candidate.bin] = larger(
+                        smaller(candidate.bound, INFINITY), bounds[starts[place] + candidate.bin]
+                    )
+        return bound_array
+
+
+cdef inline uint64_t rank_of(double value) noexcept nogil:
+    """Return a number that counts the floats in order."""
+    cdef uint64_t bits
+    value += 0.0  # -0.0 and 0.0 are one value
+    memcpy(&bits, &value, 8)
+    return ~bits if bits >> 63 else bits | 1ULL << 63
+
+
+cdef struct Division:  # of one bin into equal ranges of floats
+    uint64_t low
+    uint64_t high
+    int64_t shift  # a range has 2 ** shift floats
+    int64_t first_line  # of its ranges in the histogram, or 0 if each row gets a line
+
+
+cdef Py_ssize_t plan_divisions(
+    const double[::1] lows, const double[::1] highs, const int64_t[::1] n_parts, Division* divisions
+) noexcept nogil:
+    """Return the number of lines that the ranges take, with a first for all other rows."""
+    cdef Py_ssize_t n_lines = 1, i
+    cdef uint64_t limit
+    cdef Division* own
+    for i in range(lows.shape[0]):
+        own, limit = &divisions[i], n_parts[i] or 1ULL << KEY_BITS
+        own[0] = Division(rank_of(lows[i]), rank_of(highs[i]), 0, n_lines if n_parts[i] else 0)
+        while (own.high - own.low) >> own.shift >= limit:
+            own.shift += 1
+        n_lines += ((own.high - own.low) >> own.shift) + 1 if n_parts[i] else 0
+    return n_lines
+
+
+cdef Py_ssize_t list_rows(
+    PreparedTable table, const int32_t* rows, Py_ssize_t n, Py_ssize_t place,
+    const int32_t* firsts, int32_t* positions, int32_t* found_rows, uint8_t* codes,
+) noexcept nogil:
+    """List the rows whose code has any bin to be divided."""
+    cdef const uint8_t* column = <const uint8_t*> table.codes + place
+    cdef Py_ssize_t row_size = table.row_size, n_found = 0, code, i
+    for i in range(n):
+        prefetch(column + rows[min(i + ROWS_AHEAD, n - 1)] * row_size)
+        code = column[rows[i] * row_size]
+        positions[n_found], found_rows[n_found], codes[n_found] = i, rows[i], code
+        n_found += firsts[code] < firsts[code + 1]
+    return n_found
+
+
+cdef inline const Division* find_division(
+    const Division* first, Py_ssize_t n, uint64_t rank
+) noexcept nogil:
+    """Return the one of `n` ascending divisions that has a rank, or null."""
+    while n > 1:
+        first += (first[n >> 1].low <= rank) * (n >> 1)
+        n -= n >> 1
+    return first if first.low <= rank <= first.high else NULL
+
+
+def divide_bins(
+    Problem problem, Batch batch, cnp.ndarray record, Py_ssize_t place, int64_t first_number,
+    code_array, const double[::1] lows, const double[::1] highs, const int64_t[::1] n_parts,
+):
+    """Sum a node's rows in finer bins, within some ascending bins of the column at a place.
+
+    Each bin lies within one of the table's one-byte codes. It is cut into at most `n_parts` equal
+    ranges of floats or, if that is 0, each of its rows is listed. Return a key, the lowest and
+    highest value, and the sums of each finer bin that has rows. Keys rise with the bins' numbers,
+    which count from `first_number`, and then with the values. Those that are equal add up.
+    """
+    cdef const Node* node = <const Node*> data_of(record)
+    cdef const int32_t[::1] firsts = code_array.searchsorted(np.arange(N_CODES + 1)).astype("i4")
+    division_array = np.empty(lows.shape[0] * sizeof(Division), np.uint8)
+    cdef Division* divisions = <Division*> data_of(division_array)
+    cdef Py_ssize_t n_lines = plan_divisions(lows, highs, n_parts, divisions), n_found, i, line
+    cdef int32_t[:, ::1] found = np.empty((2, node.count), np.int32)
+    cdef uint8_t[::1] codes = np.empty(node.count, np.uint8)
+    with nogil:
+        n_found = list_rows(
+            batch.table, batch.rows + node.start, node.count, place, &firsts[0], &found[0, 0],
+            &found[1, 0], &codes[0],
+        )
+
+    cdef double[::1] values = np.empty(n_found + 1)
+    cdef int64_t[::1] keys = np.empty(n_lines + n_found, np.int64)
+    cdef double[:, ::1] ends = np.empty((n_lines + n_found, 2))
+    cdef uint32_t* lines = <uint32_t*> &found[1, 0]  # by position, once the values are read
+    cdef const Division* own
+    cdef uint64_t rank
+    with nogil:
+        batch.table.matrix.gather(
+            problem.layout.column_at[place], &found[1, 0], n_found, &values[0]
+        )
+        memset(lines, 0, 4 * node.count)
+        for line in range(n_lines):
+            keys[line], ends[line, 0], ends[line, 1] = -1, INFINITY, -INFINITY
+        for i in range(n_found):
+            rank, line = rank_of(values[i]), firsts[codes[i]]
+            own = find_division(divisions + line, firsts[codes[i] + 1] - line, rank)
+            if own == NULL:
+                continue
+            rank = (rank - own.low) >> own.shift
+            if own.first_line:
+                line = own.first_line + rank
+                ends[line, 0] = smaller(values[i], ends[line, 0])
+                ends[line, 1] = larger(values[i], ends[line, 1])
+            else:
+                line, n_lines = n_lines, n_lines + 1
+                ends[line, 0] = ends[line, 1] = values[i]
+            keys[line] = (first_number + (own - divisions)) << KEY_BITS | rank
+            lines[found[0, i]] = line
+
+    cdef Histogram histogram = histogram_of(problem, node, batch.weights != NULL)
+    cdef Parent parent
+    sums = np.empty((n_lines, histogram.stride))
+    histogram.bins = <double*> data_of(sums)
+    with nogil:
+        point_at_rows(problem, batch, node, &parent)
+        fill_lone_histogram(&parent, histogram, lines, 4, n_lines)
+    used = np.flatnonzero(keys.base[:n_lines] >= 0)
+    return keys.base[used], ends.base.take(used, axis=0) + 0.0, sums.take(used, axis=0)
+
+
+def numbers_of(keys):
+    """Return the number of the bin that each finer one divides."""
+    return keys >> KEY_BITS
