@@ -1,5 +1,7 @@
 """The one pipeline that holds rows out, grows a tree and prunes it, in memory or on Dask."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,17 +28,22 @@ from dtree.tree import Tree, routing
 def fit(recipe: Recipe, pruning: Any, inputs: Inputs, validation: Inputs) -> FittedModel:
     """Return the model of some rows, pruned by `ccp_alpha` and then as `pruning` says."""
     pruner, needs = checked_pruner(recipe, pruning, validation)
-    training: Training
+    with _blaming_validation():
+        validation.check_names()
+    with recipe.reader.opened(inputs) as inputs:
+        training = _training(recipe, pruner, needs, inputs)
+        with _opened_validation(recipe, validation, training.summary.schema) as validation:
+            pruned = grow_and_prune(recipe, pruner, needs, training, validation)
+        return finish(recipe, training, pruned, training.summary.case_weight)
+
+
+def _training(recipe: Recipe, pruner: Pruner, needs: Needs, inputs: Inputs) -> Training:
     if is_dask(inputs.X):
         from dtree.cluster.training import ClusterTraining
 
-        training = ClusterTraining(inputs, recipe, pruner, needs)
-    else:
-        sample = recipe.reader.training(inputs)
-        seed = recipe.seed_for(needs)
-        training = LocalTraining(inputs, sample, recipe.n_jobs, needs.held_out, seed)
-    pruned = grow_and_prune(recipe, pruner, needs, training, validation)
-    return finish(recipe, training, pruned, training.summary.case_weight)
+        return ClusterTraining(inputs, recipe, pruner, needs)
+    sample = recipe.reader.training(inputs)
+    return LocalTraining(inputs, sample, recipe.n_jobs, needs.held_out, recipe.seed_for(needs))
 
 
 def grow_and_prune(
@@ -66,12 +73,28 @@ def prune(
             f"{pruner!r} needs X_val and y_val to prune a fitted model: the tree has seen its "
             "training rows, so none of them can be held out."
         )
-    model = model.with_altered_priors()
+    if not needs.training_rows:
+        inputs = Inputs(None, None)
+    elif inputs.X is None or inputs.y is None:
+        purpose = "to grow its folds" if needs.refits else "unless subtree_raising=False"
+        raise ValueError(f"{pruner!r} needs the training rows, X and y, {purpose}.")
+    with (
+        recipe.reader.opened(inputs, model.schema) as inputs,
+        _opened_validation(recipe, validation, model.schema) as validation,
+    ):
+        return _pruned_model(recipe, model.with_altered_priors(), pruner, needs, inputs, validation)
+
+
+def _pruned_model(
+    recipe: Recipe,
+    model: FittedModel,
+    pruner: Pruner,
+    needs: Needs,
+    inputs: Inputs,
+    validation: Inputs,
+) -> FittedModel:
     tree, training = model.tree, None
     if needs.training_rows:
-        if inputs.X is None or inputs.y is None:
-            purpose = "to grow its folds" if needs.refits else "unless subtree_raising=False"
-            raise ValueError(f"{pruner!r} needs the training rows, X and y, {purpose}.")
         sample = recipe.reader.more(inputs, model.schema, model.classes)
         _check_same_rows(tree, sample)
         training = LocalTraining(inputs, sample, recipe.n_jobs, seed=recipe.seed_for(needs))
@@ -171,7 +194,7 @@ def _validation(
 ) -> Validation:
     """Encode and check validation rows, in memory or on Dask's workers."""
     validation: Validation
-    try:
+    with _blaming_validation():
         if is_dask(inputs.X):
             from dtree.cluster.validation import read_validation
 
@@ -183,8 +206,24 @@ def _validation(
             raise ValueError(f"y has {y.shape[1]} outputs, but the model has {n_outputs}.")
         if classes is not None and (y < 0).all(axis=0).any():
             raise ValueError("none of the labels occurs in the training rows.")
-        if OBJECTIVES[recipe.context.criterion].needs_counts and y.min() < 0:
-            raise ValueError("y has a negative value, which Poisson loss does not allow.")
+        if OBJECTIVES[criterion := recipe.context.criterion].needs_counts and y.min() < 0:
+            raise ValueError(
+                f'y has a negative value, which criterion="{criterion}" does not allow.'
+            )
+    return validation
+
+
+@contextmanager
+def _opened_validation(recipe: Recipe, inputs: Inputs, schema: Schema) -> Iterator[Inputs]:
+    with ExitStack() as stack:
+        with _blaming_validation():
+            inputs = stack.enter_context(recipe.reader.opened(inputs, schema))
+        yield inputs
+
+
+@contextmanager
+def _blaming_validation() -> Iterator[None]:
+    try:
+        yield
     except (TypeError, ValueError) as error:
         raise blame("In the validation set (X_val, y_val)", error) from None
-    return validation

@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,10 +12,14 @@ import numpy as np
 from dtree import data
 from dtree.data import Classes, Schema
 from dtree.data.cells import Cells
+from dtree.data.named import may_be_names, take_named
 from dtree.data.targets import read_columns
 from dtree.data.weights import class_factors, count_classes
 from dtree.model.costs import cost_matrix, prior_factors
 from dtree.sample import Sample, row_weights
+from dtree.stream.opening import named_positions, store_more_rows, store_training_rows
+from dtree.stream.sources import is_stream, open_stream
+from dtree.stream.spool import Scratch
 
 
 class Inputs(NamedTuple):
@@ -29,6 +35,16 @@ class Inputs(NamedTuple):
         """Whether nothing was passed."""
         return all(part is None for part in self)
 
+    @property
+    def beside_X(self) -> dict[str, Any]:
+        """The arguments that may name columns of X."""
+        return {"y": self.y, "sample_weight": self.sample_weight, "groups": self.groups}
+
+    def check_names(self) -> None:
+        """Refuse, without reading a row, names that a stream does not have."""
+        if is_stream(self.X):
+            named_positions(open_stream(self.X).labels, self.beside_X)
+
 
 @dataclass(frozen=True, eq=False)
 class Reader:
@@ -40,9 +56,38 @@ class Reader:
     categorical_features: Any = "auto"
     class_weight: Any = None
     costs: Any = None
+    verbose: bool = False
+
+    @contextmanager
+    def opened(
+        self, inputs: Inputs, schema: Schema | None = None, tested: Sequence[int] | None = None
+    ) -> Iterator[Inputs]:
+        """Give the inputs with columns in place of their names, and a stream read to disk.
+
+        `schema` is None for training rows. Of a stream, only the `tested` columns are read.
+        """
+        X = inputs.X
+        if not is_stream(X):
+            if X is not None and any(map(may_be_names, inputs[1:])):
+                inputs = inputs._replace(**take_named(X, inputs.beside_X, schema))
+            yield inputs
+            return
+        with Scratch() as scratch:
+            if schema is None:
+                marks = self.categorical_features
+                stored = store_training_rows(X, inputs.beside_X, marks, scratch, self.verbose)
+            else:
+                tested = schema.columns_with_values if tested is None else tested
+                wanted = schema, self.owner, tested
+                stored = store_more_rows(X, inputs.beside_X, *wanted, scratch, self.verbose)
+            yield inputs._replace(**stored)
 
     def training(self, inputs: Inputs) -> Sample:
         """Find the schema and classes of training rows, and encode them."""
+        with self.opened(inputs) as inputs:
+            return self._training(inputs)
+
+    def _training(self, inputs: Inputs) -> Sample:
         classes, y = (
             data.read_labels(inputs.y)
             if self.is_classifier
@@ -62,9 +107,10 @@ class Reader:
 
     def more(self, inputs: Inputs, schema: Schema, classes: tuple[Classes, ...] | None) -> Sample:
         """Encode rows as the training rows were, class weights included."""
-        table = data.read_features(inputs.X, schema, self.owner)
-        y = encode_targets(inputs.y, classes, table.n_rows)
-        sample_weight, factors = self._weights(inputs, classes, y)
+        with self.opened(inputs, schema) as inputs:
+            table = data.read_features(inputs.X, schema, self.owner)
+            y = encode_targets(inputs.y, classes, table.n_rows)
+            sample_weight, factors = self._weights(inputs, classes, y)
         return Sample.of(schema, table, y, sample_weight, classes, factors)
 
     def _weights(
@@ -107,7 +153,7 @@ class Reader:
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected. It is read as one.",
                 getattr(exceptions, "DataConversionWarning", UserWarning),
-                stacklevel=5,
+                stacklevel=6,
             )
 
 

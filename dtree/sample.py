@@ -1,5 +1,6 @@
 """Encoded rows with their targets and weights."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +9,8 @@ import numpy as np
 
 from dtree.data import Classes, Schema, Table
 from dtree.data.weights import times_factors
+
+BLOCK_CELLS = 1 << 24
 
 
 class Totals(NamedTuple):
@@ -202,6 +205,20 @@ class Sample:
             weights=None if self.weights is None else self.weights[positions],
             sample_weight=None if self.sample_weight is None else self.sample_weight[positions],
         )
+
+    def features_at(self, positions: np.ndarray) -> Table:
+        """Return the features of some positions in the sample."""
+        return self.table.take(positions if self.rows is None else self.rows[positions])
+
+    def blocks(self) -> Iterator["Sample"]:
+        """Yield the sample in parts whose `own_table` is no large copy."""
+        size = max(BLOCK_CELLS // self.table.n_columns, 1)
+        is_dense = isinstance(self.table.unchecked_values, list | np.ndarray)
+        if self.rows is None or self.n_rows <= size or not is_dense:
+            yield self
+            return
+        for start in range(0, self.n_rows, size):
+            yield self.subset(np.arange(start, min(start + size, self.n_rows)))
 
     def own_table(self) -> Table:
         """Return the features of the sample's rows alone."""

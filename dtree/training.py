@@ -22,6 +22,7 @@ from dtree.pruning.validation import NodeSums, node_sums
 from dtree.reading import Inputs, read_groups
 from dtree.sample import Sample, Summary
 from dtree.sampling.splits import folds, hold_out, listed_folds
+from dtree.stream.storing import for_splitter
 from dtree.threads import Workers, count_threads, even_spans
 from dtree.tree import Tree
 
@@ -103,7 +104,7 @@ class LocalTraining:
             splits = folds(self.sample, cv, self._seed, self._groups)
         else:
             splits = listed_folds(
-                self.sample, cv.split(X, y, groups) if hasattr(cv, "split") else cv
+                self.sample, cv.split(*for_splitter(X, y, groups)) if hasattr(cv, "split") else cv
             )
         n_threads, table = count_threads(self._n_jobs), self.sample.table
         n_cells, scores = table.n_rows * table.n_columns, []

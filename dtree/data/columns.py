@@ -11,7 +11,7 @@ from .categories import family, family_of, kind_of, plain_values
 from .cells import Cells
 from .floats import may_merge, ordered_values, refuse_merges
 from .limits import MAX_CATEGORIES, check_limit
-from .lookup import category_codes, doubt_about
+from .lookup import Unseen, category_codes
 from .messages import shown
 from .schema import NUMBER, Column
 from .text import PARSERS, plain_form
@@ -54,9 +54,7 @@ def describe_text(texts: Sequence[str], refuse_ambiguous: bool = True) -> Column
     return None if form is None else _READ_FROM_TEXT[form]
 
 
-def encode_column(
-    cells: Cells, column: Column, doubts: list[str] | None = None, lenient: bool = False
-) -> np.ndarray:
+def encode_column(cells: Cells, column: Column, unseen: Unseen | None = None) -> np.ndarray:
     """Return the number that a tree tests for each row of `cells`.
 
     Parameters
@@ -65,10 +63,8 @@ def encode_column(
         The column as given.
     column : Column
         The column as trained.
-    doubts : list or None
-        If given, unseen categories are examined, and any reason to warn is appended.
-    lenient : bool
-        As in `Schema`.
+    unseen : Unseen or None
+        If given, it counts the categories that training did not have.
     """
     is_category = column.kind == "category"
     kind = kind_of(column.categories[0]) if column.kind == "category" else column.kind
@@ -90,9 +86,9 @@ def encode_column(
         return ordered_values(cells)
     cells = cells.coded()
     values = plain_values(cells)
-    codes = category_codes(cells, values, column, lenient)
-    if doubts is not None and (doubt := doubt_about(cells, values, codes, column, lenient)):
-        doubts.append(doubt)
+    codes = category_codes(cells, values, column, unseen is not None and unseen.lenient)
+    if unseen is not None:
+        unseen.count(cells, values, codes)
     assert cells.indices is not None
     return spread_codes(codes, cells.indices)
 

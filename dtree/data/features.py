@@ -1,6 +1,6 @@
 """X to a schema and a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from .drafts import Draft
 from .floats import may_merge
 from .labels import marked_columns, training_labels
 from .limits import MAX_ROWS, check_shape
+from .lookup import Unseen
 from .matching import match_columns
 from .messages import READ_ERRORS, blame_column, column_subject, warn
 from .requests import Request, as_dicts, encode_plain_rows, is_request, open_request
@@ -106,10 +107,10 @@ def read_features(
         fits = table.n_columns == schema.n_columns and 0 < table.n_rows <= MAX_ROWS
         if fits and schema.names is None and schema.is_numeric:
             return table
+    if type(X) is Table:  # a batch of a stream, encoded already
+        return X
     if tested is None:
-        tested = range(schema.n_columns)
-        if schema.blank:
-            tested = [index for index in tested if index not in schema.blank]
+        tested = schema.columns_with_values
     if is_request(X := as_dicts(X, schema)):
         return _read_request(X, schema, owner, allow_empty, tested)
 
@@ -145,20 +146,50 @@ def _read_request(
 
 
 def _encode(source: Source, schema: Schema, position_of: dict[int, int]) -> Table:
-    """Encode some columns of `schema`, given their positions in `source`."""
-    missing = np.ndarray(source.n_rows, np.float32, np.float32("nan").tobytes(), strides=(0,))
-    encoded, warnings = [missing] * schema.n_columns, []
-    for index, position in position_of.items():
-        doubts: list[str] = []
-        try:
-            cells = column_cells(source.column(position), schema.column(index).kind)
-            encoded[index] = encode_column(cells, schema.column(index), doubts, schema.lenient)
-        except READ_ERRORS as error:
-            raise blame_column(schema.labels, index, error) from None
-        warnings += [f"{column_subject(schema.labels, index)}: {doubt}" for doubt in doubts]
-    if warnings:
-        warn("\n".join(warnings))
-    return Table(encoded)
+    encoder = BatchEncoder(schema, position_of)
+    table = encoder.encode(source.n_rows, source.column, source.new_list)
+    encoder.raise_doubts()
+    return table
+
+
+class BatchEncoder:
+    """Encodes some columns of a schema, given their positions, and judges all batches together."""
+
+    def __init__(self, schema: Schema, position_of: dict[int, int]) -> None:
+        self._schema, self._position_of = schema, position_of
+        self._unseen: dict[int, Unseen] = {}
+
+    def encode(
+        self, n_rows: int, column_at: Callable[[int], Any], new_list: Callable[[], Any] = list
+    ) -> Table:
+        """Return the table of a batch, in which the other columns are missing."""
+        schema, unseen, found = self._schema, self._unseen, new_list()
+        for index, position in self._position_of.items():
+            column = schema.column(index)
+            if column.categories and index not in unseen:
+                unseen[index] = Unseen(column, schema.lenient)
+            try:
+                cells = column_cells(column_at(position), column.kind)
+                found.append(encode_column(cells, column, unseen.get(index)))
+            except READ_ERRORS as error:
+                raise blame_column(schema.labels, index, error) from None
+        missing = np.ndarray(n_rows, np.float32, np.float32("nan").tobytes(), strides=(0,))
+        encoded = [missing] * schema.n_columns
+        for index, values in zip(self._position_of, found, strict=True):
+            encoded[index] = values
+        return Table(encoded)
+
+    def raise_doubts(self) -> None:
+        """Warn of the unseen categories, or refuse them."""
+        labels, warnings = self._schema.labels, []
+        for index, unseen in self._unseen.items():
+            try:
+                if doubt := unseen.doubt():
+                    warnings.append(f"{column_subject(labels, index)}: {doubt}")
+            except ValueError as error:
+                raise blame_column(labels, index, error) from None
+        if warnings:
+            warn("\n".join(warnings))
 
 
 def _read_training(
@@ -182,7 +213,7 @@ def _read_training(
         schema = Schema(n_columns, labels, booleans, _blank_columns(matrix))
         return Draft(schema, frozenset(), {}), Table(matrix)
 
-    typed, blank, text, orders, encoded = {}, set(), set(), {}, []
+    typed, blank, text, orders, encoded = {}, set(), set(), {}, source.new_list()
     for index, native in enumerate(source.columns()):
         try:
             cells = column_cells(native)
@@ -208,7 +239,7 @@ def _read_training(
             encoded.append(encode_column(cells, column))
         except READ_ERRORS as error:
             raise blame_column(labels, index, error) from None
-    values = kernel_array(matrix) if matrix is not None and not marked else encoded
+    values = kernel_array(matrix) if matrix is not None and not marked else list(encoded)
     schema = Schema(n_columns, labels, typed, frozenset(blank))
     return Draft(schema, frozenset(text), orders), Table(values)
 

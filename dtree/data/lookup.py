@@ -33,35 +33,62 @@ def category_codes(cells: Cells, values: list[Any], column: Column, lenient: boo
     return codes
 
 
-def doubt_about(
-    cells: Cells, values: list[Any], codes: np.ndarray, column: Column, lenient: bool
-) -> str | None:
-    """Return a reason to warn of the unseen values, or raise if most rows are respelt."""
-    is_unseen = np.isnan(codes)
-    if not is_unseen.any():
-        return None
-    assert cells.indices is not None
-    counts = np.bincount(np.add(cells.indices, 1, dtype=np.intp), minlength=len(codes) + 1)[1:]
-    unseen, n_values = np.flatnonzero(is_unseen & (counts > 0)), counts.sum()
-    if cells.kind == "text":
-        originals = {at: column.by_spelling.get(spelling_key(values[at])) for at in unseen.tolist()}
-        if respelt := [at for at, original in originals.items() if original is not None]:
-            at = respelt[counts[respelt].argmax()]
-            new, old = shown(values[at]), shown(originals[at])
+class Unseen:
+    """Counts the values of a column that are no training category, over any number of batches."""
+
+    def __init__(self, column: Column, lenient: bool = False) -> None:
+        self._column, self.lenient = column, lenient
+        self._n_values = self._n_unseen = 0
+        self._example: Any = None
+        self._respelt: dict[str, int] = {}
+        self._uncounted: np.ndarray | None = None
+
+    def count(self, cells: Cells, values: list[Any], codes: np.ndarray) -> None:
+        """Add some rows, given the plain `values` of their coded `cells` and the codes of those."""
+        assert cells.indices is not None
+        self._count_values()
+        self._uncounted, is_unseen = cells.indices, np.isnan(codes)
+        if not is_unseen.any():
+            return
+        counts = np.bincount(np.add(cells.indices, 1, dtype=np.intp), minlength=len(codes) + 1)[1:]
+        unseen = np.flatnonzero(is_unseen & (counts > 0)).tolist()
+        if unseen and not self._n_unseen:
+            self._example = values[unseen[0]]
+        self._n_unseen += counts[unseen].sum()
+        for at in unseen if cells.kind == "text" else ():
+            if spelling_key(values[at]) in self._column.by_spelling:
+                self._respelt[values[at]] = self._respelt.get(values[at], 0) + counts[at]
+
+    def _count_values(self) -> int:
+        # This is put off, since one batch without unseen values never needs it.
+        if self._uncounted is not None:
+            self._n_values += int(np.count_nonzero(self._uncounted >= 0))
+            self._uncounted = None
+        return self._n_values
+
+    def doubt(self) -> str | None:
+        """Return a reason to warn of the unseen values, or raise if most rows are respelt."""
+        if not self._n_unseen:
+            return None
+        n_values, column = self._count_values(), self._column
+        if self._respelt:
+            commonest = max(self._respelt, key=self._respelt.__getitem__)
+            original = column.by_spelling[spelling_key(commonest)]
+            new, old = shown(commonest), shown(original)
             if spelling_key(new) == spelling_key(old) and not (new + old).isascii():
-                new, old = f"{new} ({values[at]!a})", f"{old} ({originals[at]!a})"
+                new, old = f"{new} ({commonest!a})", f"{old} ({original!a})"
             what = f"spelt otherwise than in training, such as {new} for {old}"
-            if 2 * counts[respelt].sum() > n_values and not lenient:
+            if 2 * sum(self._respelt.values()) > n_values and not self.lenient:
                 raise ValueError(f"most of its values are {what}. Spell them as in training.")
             return (
                 f"some of its values are {what}, and count as unknown. Spell them as in training."
             )
-    if n_values >= SIZEABLE_BATCH and counts[unseen].sum() == n_values:
-        return (
-            f"none of its values was seen in training. It has {shown(values[unseen[0]])}, "
-            f"where training had {shown(column.categories[0])}."
-        )
-    return None
+        if n_values >= SIZEABLE_BATCH and self._n_unseen == n_values:
+            return (
+                f"none of its values was seen in training. It has {shown(self._example)}, "
+                f"where training had {shown(column.categories[0])}."
+            )
+        return None
 
 
 def _refuse_rounded(unseen: list[Any], categories: tuple[Any, ...]) -> None:

@@ -117,6 +117,12 @@ class Schema:
         """The labels, if they are all strings."""
         return self.labels if are_names(self.labels) else None
 
+    @property
+    def columns_with_values(self) -> Sequence[int]:
+        """The positions of the columns that are not `blank`."""
+        columns = range(self.n_columns)
+        return [index for index in columns if index not in self.blank] if self.blank else columns
+
     @cached_property
     def is_labelled(self) -> bool:
         """Whether the columns have labels other than their positions."""

@@ -26,13 +26,15 @@ def library_of(data: object) -> Library | None:
 
 
 def column_cells(column: Any, trained_kind: Kind | None = None) -> Cells:
-    """Read a 1-D array or a column of any of the three libraries.
+    """Read a 1-D array or a column of any of the three libraries. Cells are returned as they are.
 
     Given the kind that the column had in training, a categorical's order and unused categories may
     be left out, so that a few rows cost little however many categories their dtype declares.
     """
     if isinstance(column, np.ndarray):
         return array_cells(column)
+    if type(column) is Cells:
+        return column
     library = library_of(column)
     if library == "polars" and trained_kind == "category" and len(column) <= FEW_ROWS:
         # Even asking for the dtype of an Enum reads all its categories.

@@ -34,6 +34,10 @@ class Source(NamedTuple):
         All the values, if they are at hand as one 2-D array of real numbers or of booleans.
     in_order : iterable or None
         All the columns, once, where that is quicker than asking `column` for each.
+    new_list : callable
+        Returns an empty list for the encoded columns. That of a streamed source keeps them on disk.
+    has_numpy_text : bool
+        What `is_numpy_text` said of the column that these cells were read from.
     """
 
     n_rows: int
@@ -42,6 +46,8 @@ class Source(NamedTuple):
     column: Callable[[int], Any]
     matrix: np.ndarray | None = None
     in_order: Iterable[Any] | None = None
+    new_list: Callable[[], Any] = list
+    has_numpy_text: bool = False
 
     def columns(self) -> Iterable[Any]:
         """Return all the columns."""
@@ -82,6 +88,8 @@ def not_two_dimensional(shape: tuple[int, ...]) -> ValueError:
 
 def open_source(data: Any, argument: str = "X", find_matrix: bool = True) -> Source:
     """Open a frame, an array or a list of rows. Any argument but X may also be one column."""
+    if type(data) is Source:
+        return data
     if not isinstance(data, np.ndarray | list | tuple):
         library = library_of(data)
         if library is None:
@@ -139,7 +147,10 @@ def _foreign(data: Any, argument: str) -> Any:
 
 
 def _lazy(data: Any, argument: str) -> TypeError:
-    return TypeError(f"{argument} is a lazy {type(data).__name__}. Collect it into memory first.")
+    return TypeError(
+        f"{argument} is a lazy {type(data).__name__}, which cannot be read in batches here. "
+        "Collect it into memory first."
+    )
 
 
 def _rows_array(rows: Sequence[Any], argument: str) -> np.ndarray:

@@ -11,10 +11,11 @@ from .cells import Cells
 from .columns import encode_column
 from .floats import ordered_values
 from .limits import MAX_CLASSES, MAX_ROWS, check_limit
+from .lookup import Unseen
 from .messages import READ_ERRORS, blame, shown, warn
 from .schema import Classes, Column
 from .series import column_cells, library_of
-from .sources import open_source
+from .sources import Source, open_source
 
 Result = TypeVar("Result")
 
@@ -31,7 +32,7 @@ def read_labels(y: Any, n_rows: int | None = None) -> tuple[tuple[Classes, ...],
     """
     outputs = read_columns(y, n_rows, "y", _classify)
     classes = [found for found, _ in outputs]
-    if classes[0].labels.dtype == object and _is_numpy_text(y):
+    if classes[0].labels.dtype == object and is_numpy_text(y):
         classes = [_with_numpy_text(found, y) for found in classes]
     return tuple(classes), _side_by_side([codes for _, codes in outputs], np.int32)
 
@@ -45,19 +46,21 @@ def encode_labels(y: Any, classes: Sequence[Classes], n_rows: int | None = None)
     for index, (cells, known) in enumerate(zip(outputs, classes, strict=True)):
         subject = "y" if len(classes) == 1 else f"Column {index} of y"
         column = Column("category", tuple(label_values(known)))
-        doubts: list[str] = []
+        unseen = Unseen(column)
         try:
             # Labels do not keep their zone, so only the instants are compared.
-            found = encode_column(cells._replace(time_zone=None), column, doubts)
+            found = encode_column(cells._replace(time_zone=None), column, unseen)
+            doubt = unseen.doubt()
         except READ_ERRORS as error:
             raise blame(subject, error) from None
         is_unknown = np.isnan(found)
         if is_unknown.all():
-            doubts = [
+            doubt = (
                 f"none of its labels is a class of the model. It has {shown(cells.first_value())}, "
                 f"and the classes are {shown(list(column.categories))}."
-            ]
-        warnings += [f"{subject}: {doubt}" for doubt in doubts]
+            )
+        if doubt:
+            warnings.append(f"{subject}: {doubt}")
         codes.append(np.where(is_unknown, -1, found))
     if warnings:
         warn("\n".join(warnings))
@@ -178,8 +181,10 @@ def _classify(cells: Cells) -> tuple[Classes, np.ndarray]:
     return Classes(labels, np.arange(len(labels))), code_of.take(indices)
 
 
-def _is_numpy_text(y: Any) -> bool:
+def is_numpy_text(y: Any) -> bool:
     """Return whether NumPy would give the text in `y` a string dtype."""
+    if isinstance(y, Source):
+        return y.has_numpy_text
     if library_of(y) == "polars":
         return str(getattr(y, "dtype", "")) == "String"
     return isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.dtype.kind == "U")

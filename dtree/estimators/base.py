@@ -1,6 +1,7 @@
 """What all estimators share."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, TypeAlias
@@ -28,6 +29,8 @@ from dtree.reading import Inputs, Reader
 from dtree.recipe import Recipe
 from dtree.sample import Summary
 from dtree.storage.protocol import Storable
+from dtree.stream.predict import predict_in_batches
+from dtree.stream.sources import is_stream
 from dtree.tree import Tree, routing
 from dtree.tree.paths import decision_path
 
@@ -35,6 +38,11 @@ Pruning = PrunerName | Pruner | None
 Shrinkage = float | Literal["auto"] | None
 Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"
 Marks = Literal["auto", "from_dtype"] | Iterable[Any] | None
+
+
+def is_lazy(X: Any) -> bool:
+    """Return whether X is a stream or a Dask collection."""
+    return is_stream(X) or is_dask(X)
 
 
 class ImpurityPath(dict[str, np.ndarray]):
@@ -110,6 +118,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
             self.categorical_features,
             getattr(self, "class_weight", None),
             getattr(self, "costs", None),
+            self.verbose,
         )
         context = Context(
             self._impurity_name(),
@@ -148,16 +157,17 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         Parameters
         ----------
         X : array, list of rows, data frame or sparse matrix of shape (n_rows, n_columns)
-            The features, with strings, dates and missing values as they are. With `max_bins`, it
-            may be a Dask array or data frame.
-        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            The labels or targets.
-        sample_weight : array-like of shape (n_rows,), optional
+            The features, with strings, dates and missing values as they are. It may be a Dask
+            collection, or a source to read in batches: a polars LazyFrame, a pyarrow Dataset,
+            Scanner or RecordBatchReader, or a DuckDB relation.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs), or column names
+            The labels or targets. A column of X that an argument names is no feature.
+        sample_weight : array-like of shape (n_rows,) or column name, optional
             The cases that each row stands for, scaled up if their mean is below 1. A row of weight
             0 is absent.
         check_input : bool, default=True
             Accepted for scikit-learn's ensembles. Input is always checked.
-        groups : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,) or column name, optional
             A label for each training row. A pruner that sets rows aside keeps each group together.
         X_val, y_val, sample_weight_val : optional
             Validation rows, for the pruners that use them.
@@ -192,7 +202,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
             A post-pruner from `dtree.pruning`, or "reduced_error", "error_based" or "cv".
         X, y, sample_weight : optional
             The training rows. Only subtree raising and cross-validation need them.
-        groups : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,) or column name, optional
             A label for each training row. A pruner that sets rows aside keeps each group together.
         X_val, y_val, sample_weight_val : optional
             Validation rows, for the pruners that use them.
@@ -247,8 +257,9 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
             The edited copy. Its nodes are numbered anew.
         """
         inputs, model = Inputs(X, y, sample_weight, groups), fitted_model(self)
-        edited = editing.split(self._recipe(), model, self.pruning, node, inputs, column, at)
-        return self._with(edited)
+        recipe = self._recipe()
+        with recipe.reader.opened(inputs, model.schema) as inputs:
+            return self._with(editing.split(recipe, model, self.pruning, node, inputs, column, at))
 
     def collapse(self, nodes: int | Iterable[int]) -> Self:
         """Return a copy in which some nodes are leaves.
@@ -316,6 +327,13 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
             X, model.schema, model.estimator_name, tested=model.tree.router.tested_columns
         )
 
+    def _opened(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[Inputs]:
+        """Open rows to score the model on."""
+        model = fitted_model(self)
+        reader = Reader(model.estimator_name, model.classes is not None)
+        inputs = Inputs(X, y, sample_weight)
+        return reader.opened(inputs, model.schema, model.tree.router.tested_columns)
+
     @property
     def tree_(self) -> Tree:
         """The nodes, as read-only arrays."""
@@ -348,7 +366,11 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         return {"text/plain": repr(self)} | ({} if picture is None else {"image/svg+xml": picture})
 
     def _lazily(self, method: str, X: Any) -> Any:
-        """Return what a method gives for a Dask X, as a Dask collection."""
+        """Return what a method gives for a stream as arrays, or for Dask as Dask collections."""
+        if is_stream(X):
+            model = fitted_model(self)
+            wanted = model.schema, model.estimator_name, model.tree.router.tested_columns
+            return predict_in_batches(getattr(self, method), X, *wanted)
         from dtree.cluster.predict import predict_lazily
 
         twin = copy(self)  # a later fit must not change the answers
@@ -385,7 +407,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         ndarray of shape (n_rows,)
             Indices into the arrays of `tree_`.
         """
-        if is_dask(X):
+        if is_lazy(X):
             return self._lazily("apply", X)
         model, table = self._read(X)
         return routing.apply(model.tree, table, self.n_jobs)

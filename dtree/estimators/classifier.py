@@ -7,7 +7,7 @@ import numpy as np
 
 from dtree.cluster import is_dask
 from dtree.data import encode_labels, read_weights, warn_of_shuffled_index
-from dtree.estimators.base import TreeEstimator
+from dtree.estimators.base import TreeEstimator, is_lazy
 from dtree.tree import routing
 
 ClassWeight = Literal["balanced"] | Mapping[Any, float] | list[Mapping[Any, float]] | None
@@ -53,7 +53,7 @@ class TreeClassifier(TreeEstimator):
             Labels. Of tied classes the first wins: in declared order if `y` was categorical, else
             in the order of `classes_`.
         """
-        if is_dask(X):
+        if is_lazy(X):
             return self._lazily("predict", X)
         model, table = self._read(X)
         return model.classify(table, self.n_jobs, as_labels=True)
@@ -73,7 +73,7 @@ class TreeClassifier(TreeEstimator):
         ndarray of shape (n_rows, n_classes), or a list with one for each output
             Probabilities, in the order of `classes_`.
         """
-        if is_dask(X):
+        if is_lazy(X):
             return self._lazily("predict_proba", X)
         model, table = self._read(X)
         tree = model.tree
@@ -85,7 +85,7 @@ class TreeClassifier(TreeEstimator):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the natural logarithm of `predict_proba`, which is -inf for a share of 0."""
-        if is_dask(X):
+        if is_lazy(X):
             return self._lazily("predict_log_proba", X)
         shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
@@ -98,9 +98,9 @@ class TreeClassifier(TreeEstimator):
         ----------
         X : array, list of rows, data frame or sparse matrix
             The features.
-        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs), or column name
             The true labels.
-        sample_weight : array-like of shape (n_rows,), optional
+        sample_weight : array-like of shape (n_rows,) or column name, optional
             Row weights.
 
         Returns
@@ -108,6 +108,10 @@ class TreeClassifier(TreeEstimator):
         float
             The accuracy.
         """
+        with self._opened(X, y, sample_weight) as rows:
+            return self._score(rows.X, rows.y, rows.sample_weight)
+
+    def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
         if is_dask(X):
             from dtree.cluster.predict import measure_partitions
 

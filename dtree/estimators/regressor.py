@@ -6,7 +6,7 @@ import numpy as np
 
 from dtree.cluster import is_dask
 from dtree.data import read_targets, read_weights, warn_of_shuffled_index
-from dtree.estimators.base import TreeEstimator
+from dtree.estimators.base import TreeEstimator, is_lazy
 from dtree.tree import routing
 
 
@@ -30,7 +30,7 @@ class TreeRegressor(TreeEstimator):
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
             The predicted targets.
         """
-        if is_dask(X):
+        if is_lazy(X):
             return self._lazily("predict", X)
         model, table = self._read(X)
         tree = model.tree
@@ -44,9 +44,9 @@ class TreeRegressor(TreeEstimator):
         ----------
         X : array, list of rows, data frame or sparse matrix
             The features.
-        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs), or column name
             The true targets.
-        sample_weight : array-like of shape (n_rows,), optional
+        sample_weight : array-like of shape (n_rows,) or column name, optional
             Row weights.
 
         Returns
@@ -54,6 +54,10 @@ class TreeRegressor(TreeEstimator):
         float
             R squared. For a constant target it is 1 if the predictions are exact, else 0.
         """
+        with self._opened(X, y, sample_weight) as rows:
+            return self._score(rows.X, rows.y, rows.sample_weight)
+
+    def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
         if is_dask(X):
             from dtree.cluster.predict import measure_partitions
 

@@ -154,8 +154,8 @@ def probe_step(n_rows: int) -> int:
 
 
 def _cases_of(sample: Sample) -> Cases:
-    table = sample.own_table()
-    return Cases(keys_if_repeated(table), sample.y, sample.sample_weight, sample.schema, table.take)
+    keys = keys_if_repeated(sample.table, sample.rows)
+    return Cases(keys, sample.y, sample.sample_weight, sample.schema, sample.features_at)
 
 
 def count_units(sample: Sample, y: np.ndarray, census: Census) -> np.ndarray | None:

@@ -61,15 +61,16 @@ def leaf_totals(sample: Sample, tree: Tree, n_jobs: int | None = None) -> np.nda
     """
     totals = np.zeros((tree.node_count, tree.n_outputs, tree.max_n_classes + 1))
     if sample.classes is None:
-        leaves = routing.apply(tree, sample.own_table(), n_jobs)
-        shares = sample.weights_or_ones / tree.weighted_n_node_samples[0]
-        np.add.at(totals[:, :, 0], leaves, sample.y * shares[:, None])
+        for rows in sample.blocks():
+            leaves = routing.apply(tree, rows.own_table(), n_jobs)
+            shares = rows.weights_or_ones / tree.weighted_n_node_samples[0]
+            np.add.at(totals[:, :, 0], leaves, rows.y * shares[:, None])
         return totals
-    for rows in filter(None, (sample, sample.ignored)):
-        if rows.n_rows:
+    for part in filter(None, (sample, sample.ignored)):
+        for rows in part.blocks() if part.n_rows else ():
             table, weights = rows.own_table(), rows.sample_weight
             totals += routing.class_weights_at_leaves(tree, table, rows.y, weights, n_jobs)
-            if rows is sample.ignored:
+            if part is sample.ignored:
                 as_unknown = np.full_like(rows.y, -1)
                 totals += routing.class_weights_at_leaves(tree, table, as_unknown, None, n_jobs)
     return totals

@@ -64,8 +64,11 @@ def sums_of_rows(
 
 def node_sums(sample: Sample, tree: Tree, loss: str, n_jobs: int | None = None) -> NodeSums:
     """Return the sums of a sample's rows."""
-    amounts = sums_of_rows(tree, sample.own_table(), sample.y, sample.weights, loss, n_jobs)
-    return NodeSums(amounts, sample.totals)
+    amounts = (
+        sums_of_rows(tree, block.own_table(), block.y, block.weights, loss, n_jobs)
+        for block in sample.blocks()
+    )
+    return NodeSums(sum(amounts, next(amounts)), sample.totals)
 
 
 def node_losses(

@@ -30,17 +30,18 @@ def _bits(values: np.ndarray) -> np.ndarray:
     return floats.view(np.uint64)
 
 
-def row_keys(table: Table) -> np.ndarray:
-    """Return a hash of each row's values."""
-    keys = np.zeros(table.n_rows, np.uint64)
+def row_keys(table: Table, rows: np.ndarray | None = None) -> np.ndarray:
+    """Return a hash of the values of each row, or of each of some `rows`."""
+    keys = np.zeros(table.n_rows if rows is None else len(rows), np.uint64)
     if not isinstance(table.values, list | np.ndarray):
-        matrix = table.values
-        rows = np.repeat(np.arange(table.n_rows), np.diff(matrix.indptr))
+        matrix = table.values if rows is None else table.values[rows]
+        owners = np.repeat(np.arange(len(keys)), np.diff(matrix.indptr))
         factors = scramble(matrix.indices) | np.uint64(1)
-        np.add.at(keys, rows, scramble(scramble(_bits(matrix.data)) * factors))
+        np.add.at(keys, owners, scramble(scramble(_bits(matrix.data)) * factors))
         return keys
-    for start in range(0, table.n_rows, _BLOCK):
-        block, hashed = table.take(slice(start, start + _BLOCK)), keys[start : start + _BLOCK]
+    for start in range(0, len(keys), _BLOCK):
+        span = slice(start, start + _BLOCK)
+        block, hashed = table.take(span if rows is None else rows[span]), keys[span]
         for column in range(table.n_columns):
             hashed ^= _bits(block.column(column))
             _mix(hashed, _FACTORS[0])
@@ -52,11 +53,12 @@ def are_distinct(keys: np.ndarray) -> bool:
     return all(np.diff(np.sort(part)).all() for part in (keys[:_BLOCK], keys))
 
 
-def keys_if_repeated(table: Table) -> np.ndarray | None:
+def keys_if_repeated(table: Table, rows: np.ndarray | None = None) -> np.ndarray | None:
     """Return the `row_keys`, or None if all rows differ, which a few columns often show."""
     if table.n_columns > _PROBED_COLUMNS and isinstance(table.values, list | np.ndarray):
         probed = np.linspace(0, table.n_columns - 1, _PROBED_COLUMNS, dtype=int)
         few = Table([table.column(index) for index in probed])
-        if all(are_distinct(row_keys(part)) for part in (few.take(slice(_BLOCK)), few)):
+        first = few.take(slice(_BLOCK) if rows is None else rows[:_BLOCK])
+        if are_distinct(row_keys(first)) and are_distinct(row_keys(few, rows)):
             return None
-    return None if are_distinct(keys := row_keys(table)) else keys
+    return None if are_distinct(keys := row_keys(table, rows)) else keys

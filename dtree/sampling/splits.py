@@ -24,9 +24,8 @@ def units_of(sample: Sample, groups: np.ndarray | None) -> Units:
     """Return a sample's units. `groups` has a code for each row of its table."""
     if groups is not None:
         return group_units(groups if sample.rows is None else groups[sample.rows])
-    table = sample.own_table()
-    keys = keys_if_repeated(table)
-    return find_units(keys, sample.y, sample.sample_weight, sample.schema, table.take)
+    keys = keys_if_repeated(sample.table, sample.rows)
+    return find_units(keys, sample.y, sample.sample_weight, sample.schema, sample.features_at)
 
 
 def divide(sample: Sample, held: np.ndarray, count: np.ndarray) -> Split:

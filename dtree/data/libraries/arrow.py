@@ -82,9 +82,11 @@ def _arrow_dictionary(column: Any, keep_order: bool = False) -> tuple[Any, np.nd
     if hasattr(column, "chunks") and column.num_chunks == 1:
         column = column.chunk(0)
     elif hasattr(column, "chunks"):
-        chunks = column.chunks
+        # A cast loses the dictionary of a chunk without rows for some index types, so none counts.
+        chunks = [chunk for chunk in column.chunks if len(chunk)]
         # Together the chunks may have more categories than their own index type can count.
-        column = column.cast(pa.dictionary(pa.int32(), column.type.value_type)).combine_chunks()
+        wide = pa.dictionary(pa.int32(), column.type.value_type)
+        column = pa.chunked_array(chunks, column.type).cast(wide).combine_chunks()
         if keep_order and any(chunk.dictionary != column.dictionary for chunk in chunks):
             orders = [chunk.dictionary.drop_null().to_pylist() for chunk in chunks]
             order = merge_orders(orders, ordered=True)

@@ -21,6 +21,8 @@ def polars_cells(column: Any, all_declared: bool) -> Cells:
     base = dtype.base_type()
     if dtype.is_float():
         return array_cells(column.to_numpy())
+    if column.name.startswith("^"):  # a series' methods would read such a name as a pattern
+        column = column.alias("")
     n_nulls = column.null_count()
     if base is pl.Enum and all_declared:
         cells = text_cells(dtype.categories.to_list(), _polars_codes(column), declared=True)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 # float64 tells apart all decimals of up to 15 digits.
-_SAFE_DIGITS = 15
+SAFE_DIGITS = 15
 # Below this, Python objects are quicker than a query.
 FEW_ROWS = 256
 
@@ -24,7 +24,7 @@ def among_missing(indices: np.ndarray, is_known: np.ndarray) -> np.ndarray:
 
 def fits_float64(floats: np.ndarray, scale: int) -> bool:
     """Return whether decimals of `scale` fractional digits stay apart as these floats."""
-    return not (np.abs(floats) >= 10.0 ** (_SAFE_DIGITS - scale)).any()
+    return not (np.abs(floats) >= 10.0 ** (SAFE_DIGITS - scale)).any()
 
 
 def used_codes(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
