@@ -18,6 +18,7 @@ from dtree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from dtree.estimators.loading import load
 from dtree.estimators.multiway import C45Classifier, ID3Classifier
 from dtree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
+from dtree.estimators.optimized import OptimizedTreeClassifier, OptimizedTreeRegressor
 from dtree.measures import entropy, gini, score_splits
 
 if TYPE_CHECKING:
@@ -62,6 +63,8 @@ __all__ = [
     "ID3Classifier",
     "ObliqueTreeClassifier",
     "ObliqueTreeRegressor",
+    "OptimizedTreeClassifier",
+    "OptimizedTreeRegressor",
     "competing_splits",
     "entropy",
     "explain",

@@ -4,6 +4,7 @@ from dtree.estimators.base import TreeEstimator
 from dtree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from dtree.estimators.multiway import C45Classifier, ID3Classifier
 from dtree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
+from dtree.estimators.optimized import OptimizedTreeClassifier, OptimizedTreeRegressor
 from dtree.storage.protocol import File
 
 _ESTIMATORS = (
@@ -13,6 +14,8 @@ _ESTIMATORS = (
     ID3Classifier,
     ObliqueTreeClassifier,
     ObliqueTreeRegressor,
+    OptimizedTreeClassifier,
+    OptimizedTreeRegressor,
 )
 
 

@@ -5,6 +5,7 @@ from libc.stdint cimport uint8_t, uint32_t
 
 from dtree._core.memory cimport prefetch
 from dtree._core.records cimport IS_MISSING, NEW_VALUE, POSITION
+from dtree._core.vector.lanes cimport rate_lanes
 from dtree._core.vector.loops cimport (
     BYTES_AHEAD, PARTITION_BLOCK, Cursors, Loops, compiled_loops, finish_partition
 )
@@ -75,6 +76,6 @@ cdef Py_ssize_t partition(
     return finish_partition(entries, n, places, spare, cursors)
 
 
-cdef Loops loops = compiled_loops()
+cdef Loops loops = compiled_loops(rate_lanes)
 loops.partition = partition
 capsule = PyCapsule_New(&loops, NULL, NULL)

@@ -2,6 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
+from dtree._core.vector.lanes cimport rate_lanes
 from dtree._core.vector.loops cimport compiled_loops
 
 cdef extern from *:
@@ -25,7 +26,7 @@ def use_avx2(bint wanted):
         from dtree._core.vector.avx2 import capsule
         loops = (<Loops*> PyCapsule_GetPointer(capsule, NULL))[0]
         return True
-    loops = compiled_loops()
+    loops = compiled_loops(rate_lanes)
     return False
 
 

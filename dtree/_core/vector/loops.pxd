@@ -53,7 +53,34 @@ cdef struct Cursors:  # of a stable partition
     uint32_t new_right
 
 
+cdef enum:  # see `lanes.pxd`
+    LANES = 8
+    LANE_BLOCK = 4 * LANES
+    MOST_SUMS = 64
+
+
+cdef enum:
+    SQUARES, ENTROPY, CLASSES
+
+
+cdef struct Rating:  # a node whose cuts are to be rated
+    int criterion
+    Py_ssize_t n_sums
+    const float* sums[MOST_SUMS]  # of each class that it has; or the weights, and the deviations
+    float totals[MOST_SUMS]
+    const float* counts  # null if the weights tell them
+    float weight
+    float min_weight
+    float count
+    float min_count
+    float error_factor
+
+
+ctypedef void (*RateLanes)(const Rating*, Py_ssize_t, Py_ssize_t, float*, int32_t*) noexcept nogil
+
+
 cdef struct Loops:
+    RateLanes rate_lanes
     bint (*find_cells)(CellMap, const double*, Py_ssize_t, int32_t*) noexcept nogil
     int (*count_from)(int32_t, int32_t, const double*, Py_ssize_t, int32_t*) noexcept nogil
     void (*write_keys)(const double*, Py_ssize_t, int, uint32_t*) noexcept nogil
@@ -405,8 +432,9 @@ cdef inline Py_ssize_t partition(
     return finish_partition(entries, n, places, spare, Cursors(0, 0, 0, 0))
 
 
-cdef inline Loops compiled_loops() noexcept nogil:
+cdef inline Loops compiled_loops(RateLanes rate_lanes) noexcept nogil:
     return Loops(
+        rate_lanes,
         find_cells, count_from, write_keys, count_classes, count_flags, add_deviations,
         write_moments, collect, flush_counts, add_multiple, add_moments, accumulate, partition,
     )

@@ -1,0 +1,1 @@
+"""The inner steps of the search for a better small tree."""

@@ -1,0 +1,54 @@
+import numpy as np
+
+from dtree._core.objective import Objective
+
+MAX_LEAVES: int
+MAX_CLASSES: int
+MAX_CATEGORIES: int
+
+_Proposals = list[tuple[float, tuple[int, int, int]]]
+
+class CodedRows:
+    def __init__(
+        self,
+        codes: np.ndarray,
+        n_bins: list[int],
+        n_ordered: int,
+        y: np.ndarray,
+        n_classes: int,
+        weights: np.ndarray | None,
+        objective: Objective,
+        category_penalty: float,
+        min_count: float,
+        min_weight: float,
+    ) -> None: ...
+
+class Node:
+    rows: np.ndarray
+    def __init__(
+        self,
+        coded: CodedRows,
+        rows: np.ndarray,
+        error_factor: float,
+        fraction: float,
+        has_histogram: bool,
+    ) -> None: ...
+
+class Searcher:
+    def best_tests(self, node: Node) -> _Proposals: ...
+    def look_ahead(self, node: Node, n_steps: int, start: int, stop: int) -> _Proposals: ...
+    def inner_tests(self, node: Node, tree_lines: np.ndarray) -> _Proposals: ...
+    def complete(
+        self,
+        node: Node,
+        given_lines: np.ndarray,
+        max_leaves: int,
+        grown_leaves: int,
+        max_depth: int,
+        n_sweeps: int,
+    ) -> tuple[float, np.ndarray]: ...
+    def swept(
+        self, node: Node, tree_lines: np.ndarray, n_sweeps: int
+    ) -> tuple[float, np.ndarray]: ...
+    def evidence(self, node: Node, old_lines: np.ndarray, new_lines: np.ndarray) -> float: ...
+    def divide(self, node: Node, tree_lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...

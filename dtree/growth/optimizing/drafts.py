@@ -1,0 +1,28 @@
+"""Small trees as the search's kernels hold them: a line for each node, in preorder."""
+
+import numpy as np
+
+VIEW, LAST_LEFT, RIGHT_CODES, IS_FLIPPED, RIGHT = range(5)
+LEAF = np.array([[-1, 0, 0, 0, 0]], np.int64)
+
+Test = tuple[int, int, int]  # the view, the last code on the left, and the set on the right
+
+
+def count_leaves(draft: np.ndarray) -> int:
+    """Return the number of leaves."""
+    return (len(draft) + 1) // 2
+
+
+def stump(test: Test) -> np.ndarray:
+    """Return the tree of one test."""
+    return join((*test, 0), LEAF, LEAF)
+
+
+def join(root: tuple[int, ...] | np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Return the tree of a node's test over two subtrees."""
+    return np.concatenate([[(*root[:RIGHT], 1 + len(left))], left, right], dtype=np.int64)
+
+
+def subtrees(draft: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the two subtrees of the root."""
+    return draft[1 : draft[0, RIGHT]], draft[draft[0, RIGHT] :]
