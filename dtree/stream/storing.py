@@ -1,5 +1,6 @@
 """A stream read once into temporary files, from which it serves as a frame in memory does."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -95,6 +96,9 @@ def store(
                 if name == "y" and len(others[name]) == 1:
                     has_numpy_text = is_numpy_text(native)
             advance(size)
+            del natives, native  # a batch may be a whole row group
+    if pyarrow := sys.modules.get("pyarrow"):
+        pyarrow.default_memory_pool().release_unused()
 
     # Taking a column out frees its file as soon as it has been encoded.
     stored = {
