@@ -14,7 +14,9 @@ _MOST_ROUNDS = 40
 def recount(tree: Tree, sample: Sample, learner: Learner) -> Tree:
     """Return the tree of the same tests on a sample. A node without rows answers as its parent."""
     objective = learner.objective
-    if objective.has_classes:
+    if tree.router.is_fractional:
+        tree, value = _count_fractions(tree, sample)
+    elif objective.has_classes:
         tree, value = _count_classes(tree, sample)
     else:
         tree, value = _count_targets(tree, sample, learner)
@@ -31,20 +33,36 @@ def recount(tree: Tree, sample: Sample, learner: Learner) -> Tree:
     return tree.replace(value=value)
 
 
+def _leaves_of(tree: Tree, sample: Sample) -> np.ndarray:
+    return np.concatenate([routing.apply(tree, rows.own_table()) for rows in sample.blocks()])
+
+
+def _shares(sums: np.ndarray) -> np.ndarray:
+    totals = sums.sum(axis=2, keepdims=True)
+    return sums / np.where(totals > 0, totals, 1)
+
+
 def _count_classes(tree: Tree, sample: Sample) -> tuple[Tree, np.ndarray]:
+    leaves, (size, _, width) = _leaves_of(tree, sample), tree.value.shape
+    by_output = [np.bincount(leaves * width + y, sample.weights, size * width) for y in sample.y.T]
+    sums = tree.sum_over_subtree(np.stack([own.reshape(size, width) for own in by_output], axis=1))
+    n_rows = tree.sum_over_subtree(np.bincount(leaves, minlength=size))
+    tree = tree.with_leaf_weights(sums[:, 0].sum(axis=1)).replace(n_node_samples=n_rows)
+    return tree, _shares(sums)
+
+
+def _count_fractions(tree: Tree, sample: Sample) -> tuple[Tree, np.ndarray]:
     table = sample.own_table()
     # Fractional instances follow the branches' shares, which follow the rows, until those agree.
     for _ in range(_MOST_ROUNDS):
         ending = routing.class_weights_at_leaves(tree, table, sample.y, sample.weights)[:, :, :-1]
         before, tree = tree, tree.with_leaf_weights(ending[:, 0].sum(axis=1))
-        if not tree.router.is_fractional or np.allclose(tree.share, before.share, 0, 1e-10):
+        if np.allclose(tree.share, before.share, 0, 1e-10):
             break
     n_rows = np.zeros(tree.node_count, np.intp)
     for rows, nodes, _ in routing.leaf_weights(tree, table):
         n_rows += _count_rows(tree, rows, nodes)
-    sums = tree.sum_over_subtree(ending)
-    totals = sums.sum(axis=2, keepdims=True)
-    return tree.replace(n_node_samples=n_rows), sums / np.where(totals > 0, totals, 1)
+    return tree.replace(n_node_samples=n_rows), _shares(tree.sum_over_subtree(ending))
 
 
 def _count_rows(tree: Tree, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -62,13 +80,12 @@ def _count_rows(tree: Tree, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
 
 
 def _count_targets(tree: Tree, sample: Sample, learner: Learner) -> tuple[Tree, np.ndarray]:
-    leaves, size = routing.apply(tree, sample.own_table()), tree.node_count
+    leaves, size = _leaves_of(tree, sample), tree.node_count
     tree = tree.with_leaf_weights(np.bincount(leaves, sample.weights_or_ones, size))
     weights = sample.weights_or_ones / sample.total_weight  # such parts cannot overflow
     shares = tree.weighted_n_node_samples / sample.total_weight
     if learner.objective.has_sums:
-        sums = np.zeros((size, tree.n_outputs))
-        np.add.at(sums, leaves, sample.y * weights[:, None])
+        sums = np.column_stack([np.bincount(leaves, y * weights, size) for y in sample.y.T])
         centres = tree.sum_over_subtree(sums) / shares[:, None]
     else:
         centres = np.column_stack([_medians(tree, leaves, y, weights) for y in sample.y.T])

@@ -12,6 +12,11 @@ cdef inline float at_least(float value, float least) noexcept nogil:
     return value if value > least else least
 
 
+cdef inline bint has_class(const Rating* rating, Py_ssize_t k) noexcept nogil:
+    # GCC would fuse the turns of a loop that it can count, and then vectorise none of them.
+    return k < rating.n_sums and rating.totals[k] > 0
+
+
 cdef inline float rough_xlogx(float x) noexcept nogil:
     """Return x log2(x) to within 2e-5 x, from the exponent and a polynomial in the mantissa."""
     cdef int32_t bits, exponent
@@ -40,13 +45,13 @@ cdef inline void score_squares(
 cdef inline void score_entropy(
     const Rating* rating, Py_ssize_t first, float* left, float* scores
 ) noexcept nogil:
-    cdef const float* sums
-    cdef float total, zero = 0
-    cdef Py_ssize_t i, k
+    cdef const float* sums = rating.sums[0] + first
+    cdef float total = rating.totals[0]
+    cdef Py_ssize_t k = 1, i
     for i in range(LANE_BLOCK):
-        left[i] = scores[i] = zero
-    for k in range(rating.n_sums):
-        sums, total = rating.sums[k] + first, rating.totals[k]
+        left[i], scores[i] = sums[i], rough_xlogx(abs(sums[i])) + rough_xlogx(abs(total - sums[i]))
+    while has_class(rating, k):
+        sums, total, k = rating.sums[k] + first, rating.totals[k], k + 1
         for i in range(LANE_BLOCK):
             left[i] += sums[i]
             scores[i] += rough_xlogx(abs(sums[i])) + rough_xlogx(abs(total - sums[i]))
@@ -66,13 +71,13 @@ cdef inline void score_classes(
     cdef const float* sums = rating.sums[0] + first
     cdef float total = rating.totals[0], weight = rating.weight, factor = rating.error_factor
     cdef float own, other
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t k = 1, i
     for i in range(LANE_BLOCK):
         own, other = sums[i], total - sums[i]
         left[i], left_most[i], right_most[i] = own, own, other
         left_squares[i], right_squares[i] = own * own, other * other
-    for k in range(1, rating.n_sums):
-        sums, total = rating.sums[k] + first, rating.totals[k]
+    while has_class(rating, k):
+        sums, total, k = rating.sums[k] + first, rating.totals[k], k + 1
         for i in range(LANE_BLOCK):
             own, other = sums[i], total - sums[i]
             left[i] += own
