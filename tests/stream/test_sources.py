@@ -88,6 +88,7 @@ MODELS = [
     (dtree.C45Classifier(), "late"),
     (dtree.ID3Classifier(pruning="reduced_error"), "late"),
     (dtree.ObliqueTreeClassifier(max_depth=3), "late"),
+    (dtree.OptimizedTreeClassifier(max_depth=2), "late"),
     (Regressor(criterion="absolute_error", max_depth=3), "delay"),
     (Regressor(monotonic_cst={"x": 1}, max_depth=4, pruning="cv"), "delay"),
     (Regressor(max_depth=4), ["delay", "weight"]),
