@@ -1,7 +1,8 @@
-"""Which of each partition's rows are for training: the very ones that a local fit would take."""
+"""How each partition's rows divide into training and held-out ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import dask
@@ -9,18 +10,11 @@ import numpy as np
 
 from dtree.cluster.partitions import Partitions
 from dtree.cluster.targets import TargetReader
-from dtree.data import Schema, Table
-from dtree.prepared.edges import sampled_rows
-from dtree.reading import read_groups
 from dtree.sample import Sample
-from dtree.sampling.holdout import HoldOut, strata_of, stratum_edges
-from dtree.sampling.keys import are_distinct, row_keys, scramble
-from dtree.sampling.splits import divide, held_out_parts
-from dtree.sampling.units import find_units, group_units
+from dtree.sampling.holdout import HoldOut, TooFewRowsError, strata_of, stratum_edges
+from dtree.sampling.keys import row_keys, scramble
+from dtree.sampling.splits import Split, divide, strata_sample
 from dtree.tree import offsets_of
-
-# Finding copies brings a hash, the target and the weight of every row to the client.
-MOST_ROWS_COMPARED = 10_000_000
 
 
 class Division(NamedTuple):
@@ -35,7 +29,7 @@ class Division(NamedTuple):
     n_rows: int
     n_training: int
     n_held: int = 0
-    split: Callable[[Sample], tuple[Sample, Sample]] | None = None
+    split: Callable[[Sample], Split] | None = None
 
     def divide(self, sample: Sample) -> tuple[Sample, Sample | None]:
         """Return the training rows, and any that are held out."""
@@ -66,79 +60,15 @@ def count_rows(partitions: Partitions, targets: TargetReader) -> list[int]:
     return counts
 
 
-def hold_out(
-    partitions: Partitions,
-    targets: TargetReader,
-    schema: Schema,
-    counts: list[int],
-    fraction: float,
-    seed: int,
-) -> list[Division]:
-    """Hold out a part of the rows, keeping groups and copies together."""
-    if not partitions.has_groups and sum(counts) > MOST_ROWS_COMPARED:
-        return _by_rank(partitions, targets, counts, fraction, seed)
-    read = partial(targets.training_sample, schema)
-    described = dask.compute(*partitions.map(partial(_describe, read), True, with_groups=True))
-    keys, outputs, weights, groups, orders = zip(*filter(None, described), strict=True)
-    y = np.concatenate(outputs)
-
-    def take_rows(rows: np.ndarray) -> Table:
-        tasks = [partial(_features, read, own) for own in share_out(rows, counts)]
-        pieces = dask.compute(*partitions.map(tasks, with_X=True))
-        return Table(np.concatenate([piece for piece in pieces if piece is not None]))
-
-    if partitions.has_groups:
-        units = group_units(np.concatenate(groups))
-    else:
-        units = find_units(
-            None if are_distinct(joined := np.concatenate(keys)) else joined,
-            y,
-            np.concatenate(weights),
-            schema,
-            take_rows,
-        )
-    if units.are_rows:
-        return _by_rank(partitions, targets, counts, fraction, seed)
-    bounds = np.cumsum([len(order) for order in orders])[:-1]
-    pieces = np.split(np.c_[held_out_parts(units, y, fraction, seed), units.parts], bounds)
-    in_order = (piece[order].T for piece, order in zip(pieces, orders, strict=True))
-    return [_by_content(*next(in_order)) if count else Division(0, 0) for count in counts]
+def _split_by_list(held: np.ndarray, count: np.ndarray, sample: Sample) -> Split:
+    return divide(sample, held, count)
 
 
-def _given_weights(sample: Sample) -> np.ndarray:
-    return np.ones(sample.n_rows) if sample.sample_weight is None else sample.sample_weight
-
-
-def _content_order(sample: Sample, keys: np.ndarray) -> np.ndarray:
-    """Return an order of the rows that holds even if Dask shuffles them anew for each pass."""
-    others = row_keys(Table([*sample.y.T, _given_weights(sample)]))
-    return np.argsort(keys + scramble(others), kind="stable")
-
-
-def _describe(read: Callable[..., Sample], groups: Any = None, **data: Any) -> Any:
-    sample = read(**data)
-    if not sample.n_rows:
-        return None
-    if groups is not None:
-        read_groups(groups, sample.table.n_rows)  # checks them
-        groups = np.asarray(groups).ravel()[slice(None) if sample.rows is None else sample.rows]
-    keys = row_keys(sample.own_table())
-    return keys, sample.y, _given_weights(sample), groups, _content_order(sample, keys)
-
-
-def _features(read: Callable[..., Sample], rows: np.ndarray, **data: Any) -> np.ndarray:
-    table = read(**data).subset(rows).own_table()
-    return np.column_stack([table.column(index) for index in range(table.n_columns)])
-
-
-def _by_content(held: np.ndarray, count: np.ndarray) -> Division:
-    n_training, n_held = int((held < count).sum()), int((held > 0).sum())
-    return Division(len(held), n_training, n_held, partial(_split_by_content, held, count))
-
-
-def _split_by_content(held: np.ndarray, count: np.ndarray, sample: Sample) -> tuple[Sample, Sample]:
-    places = _content_order(sample, row_keys(sample.own_table())).argsort()
-    return divide(sample, held[places], count[places])
+def by_list(held: np.ndarray, count: np.ndarray) -> Division:
+    """Return the division that holds out `held` of each row's `count` parts."""
+    dtype = np.min_scalar_type(count.max(initial=0))
+    split = partial(_split_by_list, held.astype(dtype), count.astype(dtype))
+    return Division(len(held), int((held < count).sum()), int((held > 0).sum()), split)
 
 
 def _take(targets: TargetReader, rows: np.ndarray, **data: Any) -> np.ndarray:
@@ -149,14 +79,14 @@ def _count_strata(targets: TargetReader, edges: Any, n_strata: int, **data: Any)
     return np.bincount(strata_of(targets.first_output(**data), edges), minlength=n_strata)
 
 
-def _by_rank(
+def by_rank(
     partitions: Partitions, targets: TargetReader, counts: list[int], fraction: float, seed: int
 ) -> list[Division]:
     """Hold out single rows, which takes only the size of each partition's strata."""
     edges = None
     if targets.classes is None:
         takes = [
-            partial(_take, targets, own) for own in share_out(sampled_rows(sum(counts)), counts)
+            partial(_take, targets, own) for own in share_out(strata_sample(sum(counts)), counts)
         ]
         pieces = dask.compute(*partitions.map(takes))
         edges = stratum_edges(np.concatenate([piece for piece in pieces if piece is not None]))
@@ -176,6 +106,55 @@ def _by_rank(
 
 def _split_by_rank(
     choice: HoldOut, edges: np.ndarray | None, before: np.ndarray, sample: Sample
-) -> tuple[Sample, Sample]:
+) -> Split:
     is_held = choice.is_held(strata_of(sample.y[:, 0], edges), before)
     return divide(sample, is_held, np.ones(sample.n_rows, int))
+
+
+class _Lots(NamedTuple):
+    """Gives each row of a partition a number in [0, 1), by its content or else by its place."""
+
+    seed: int
+    first_row: int | None
+
+    def draw(self, sample: Sample) -> np.ndarray:
+        if self.first_row is None:
+            keys = row_keys(sample.table, sample.rows)
+        else:
+            keys = scramble(np.arange(sample.n_rows) + self.first_row)
+        return (scramble(keys + np.uint64(self.seed % 2**64)) >> np.uint64(11)) / 2.0**53
+
+    def count_between(
+        self, read: Callable[..., Sample], edges: np.ndarray, **data: Any
+    ) -> np.ndarray:
+        return np.bincount(
+            edges.searchsorted(self.draw(read(**data)), "right"), None, len(edges) + 1
+        )
+
+    def split(self, low: float, high: float, sample: Sample) -> Split:
+        lots = self.draw(sample)
+        return divide(sample, (low <= lots) & (lots < high), np.ones(sample.n_rows, int))
+
+
+def by_lots(
+    partitions: Partitions,
+    read: Callable[..., Sample],
+    counts: list[int],
+    edges: np.ndarray,
+    seed: int,
+    by_content: bool,
+) -> Iterator[list[Division]]:
+    """Yield the divisions that hold out the rows whose lots lie between each pair of edges."""
+    starts = offsets_of(np.array(counts))[:-1].tolist()
+    lots = [_Lots(seed, None if by_content else start) for start in starts]
+    found = dask.compute(
+        *partitions.map([partial(own.count_between, read, edges) for own in lots], True)
+    )
+    sizes = np.array([np.zeros(len(edges) + 1, int) if own is None else own for own in found])
+    for n_held, span in zip(sizes.T[1:].tolist(), pairwise(edges), strict=False):
+        if not 0 < sum(n_held) < sum(counts):
+            raise TooFewRowsError("Too few distinct rows to hold out, as copies stay together.")
+        yield [
+            Division(count, count - held, held, partial(own.split, *span))
+            for count, held, own in zip(counts, n_held, lots, strict=True)
+        ]

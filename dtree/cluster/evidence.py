@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from dtree.cluster.partitions import call, total
+from dtree.cluster.partitions import BUCKET_ROWS, call, total
 from dtree.cluster.shards import Shard
 from dtree.data import Schema, Table
 from dtree.growth.evidence import Cases, Census, RowUnits, probe_step
 from dtree.prepared.bins import Bins
 from dtree.sample import Summary
 from dtree.sampling.keys import are_distinct
-
-BUCKET_ROWS = 1 << 22  # one task compares about this many rows at most
 
 
 class _Bucket(NamedTuple):
@@ -35,13 +33,14 @@ def _y_of(shard: Shard) -> np.ndarray:
 
 
 def _weights_of(shard: Shard) -> np.ndarray:
-    return np.ones(len(shard.codes)) if shard.sample_weight is None else shard.sample_weight
+    return np.ones(shard.n_rows) if shard.sample_weight is None else shard.sample_weight
 
 
 def _take(index: int, n_buckets: int, shard: Shard) -> _Bucket:
     assert shard.keys is not None
     rows = np.flatnonzero(shard.keys % np.uint64(n_buckets) == index)
-    categories = np.column_stack([codes[rows] for codes in shard.categories.values()])
+    columns = np.flatnonzero(shard.plan.layout.category_counts).tolist()
+    categories = np.column_stack([shard.column(column)[rows] for column in columns])
     arrays = shard.keys, _y_of(shard), _weights_of(shard), shard.codes
     return _Bucket._make([*(array[rows] for array in arrays), categories])
 
@@ -73,7 +72,7 @@ def _rows_are_units(summary: Summary, bins: Bins, census: Census, *pieces: _Buck
 
 def _count_rows(census: Census, shard: Shard) -> np.ndarray:
     weights = _weights_of(shard)
-    return census.take(shard.categories.__getitem__, _y_of(shard), weights, RowUnits(weights))
+    return census.take(shard.column, _y_of(shard), weights, RowUnits(weights))
 
 
 def _count_bucket(

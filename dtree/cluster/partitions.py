@@ -16,6 +16,7 @@ from dtree.data.sources import not_two_dimensional
 from dtree.reading import Inputs
 
 _FAN_IN = 8
+BUCKET_ROWS = 1 << 22  # one task compares the hashes of about this many rows at most
 
 
 def call(function: Callable[..., Any], *inputs: Delayed) -> Delayed:
@@ -71,7 +72,20 @@ def _in_order(name: str, piece: Any, X: Any) -> Any:
     return _aligned(name, piece, [X.index], may_count_rows=False)
 
 
-def _in_partition(index: int, function: Callable[..., Any], frames: list[str], *pieces: Any) -> Any:
+def _in_content_order(data: dict[str, Any]) -> dict[str, Any]:
+    """Return a partition's data in an order that holds even if Dask shuffles it anew each time."""
+    import pandas as pd
+
+    pieces = {name: piece for name, piece in data.items() if hasattr(piece, "iloc")}
+    keys = {name: pd.util.hash_pandas_object(own, index=False) for name, own in pieces.items()}
+    # Groups only break ties, since most passes do not read them.
+    order = np.lexsort([keys[name] for name in reversed(Inputs._fields) if name in keys])
+    return data | {name: piece.iloc[order] for name, piece in pieces.items()}
+
+
+def _in_partition(
+    index: int, function: Callable[..., Any], frames: list[str], sorts: bool, *pieces: Any
+) -> Any:
     """Call a function on one partition's data, given the frames' tuple and a dict of the rest."""
     data = dict(zip(frames, pieces[0], strict=True)) | pieces[1]
     lengths = {name: len(piece) for name, piece in data.items() if getattr(piece, "ndim", 1)}
@@ -80,14 +94,11 @@ def _in_partition(index: int, function: Callable[..., Any], frames: list[str], *
             raise ValueError(f"inconsistent numbers of samples, {lengths}.")
         if "X" in frames:
             data |= {name: _in_order(name, data[name], data["X"]) for name in pieces[1]}
-        return function(**data) if any(lengths.values()) else None
+        if not any(lengths.values()):
+            return None
+        return function(**_in_content_order(data) if sorts else data)
     except (TypeError, ValueError) as error:
         raise blame(f"In partition {index}", error) from None
-
-
-def _is_shuffled(frame: Any) -> bool:
-    steps = (type(step).__name__ for step in frame.expr.lower_completely().walk())
-    return any("Shuffle" in step or "P2P" in step for step in steps)
 
 
 def _counts_rows(index: Any) -> bool:
@@ -116,14 +127,15 @@ class Partitions:
     """The rows of a Dask X, with the matching rows of y, the weights and the groups.
 
     Those may be Dask collections that are divided as X is, Dask arrays of known chunks, or
-    data in memory.
+    data in memory. If `needs_order`, the rows of a shuffled X come in one order in every pass.
     """
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, needs_order: bool = False) -> None:
         X, y = inputs.X, inputs.y
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         self.X, self.y = by_rows(X), y
+        self._sorts = needs_order and self._is_shuffled
         self.has_groups = inputs.groups is not None
         # Dask's optimiser moves a choice of columns ahead of a repartition by size, which then cuts
         # X and y in different places. Such frames are read as they are written.
@@ -146,6 +158,11 @@ class Partitions:
                 )
 
     @cached_property
+    def _is_shuffled(self) -> bool:
+        steps = self.X.expr.lower_completely().walk() if is_frame(self.X) else ()
+        return any(word in type(step).__name__ for step in steps for word in ("Shuffle", "P2P"))
+
+    @cached_property
     def _lengths(self) -> tuple[int, ...]:
         if not is_frame(self.X) and self.X.shape[0] == self.X.shape[0]:
             return self.X.chunks[0]
@@ -159,7 +176,7 @@ class Partitions:
         if isinstance(data, int | float) or getattr(data, "ndim", 1) == 0:
             return [np.asarray(data)] * self.count
         has_labels = hasattr(data, "iloc") and not _counts_rows(data.index)
-        if not has_labels and is_frame(self.X) and _is_shuffled(self.X):
+        if not has_labels and self._is_shuffled:
             raise ValueError(
                 f"X comes from a shuffle, a sort or a join, so its rows have no fixed order, and "
                 f"{name} has no index to match them by. Take {name} from the same Dask frame."
@@ -204,7 +221,7 @@ class Partitions:
         each = [functions] * self.count if callable(functions) else functions
         return [
             call(
-                partial(_in_partition, index, function, frames),
+                partial(_in_partition, index, function, frames, self._sorts),
                 bundle,
                 {name: pieces[index] for name, pieces in others.items()},  # type: ignore[arg-type]
             )

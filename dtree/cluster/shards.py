@@ -4,13 +4,16 @@ Every function here is pure, so Dask can run it again when a worker is lost. Dat
 tuples of arrays, whose size Dask can tell when it decides what to spill to disk.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtree._core.batch import Batch
 from dtree._core.problem import Problem
+from dtree._core.search.refinement import divide_bins
 from dtree._core.search.stored import Histograms, build_histograms
 from dtree._core.table.matrix import Matrix
 from dtree._core.table.prepared import Layout, PreparedTable
@@ -20,6 +23,7 @@ from dtree.growth.local import describe_root
 from dtree.growth.local_frontier import LocalFrontier
 from dtree.growth.pool import has_exact_sums
 from dtree.growth.rows import in_units, least_amount, number_present, stacked_labels
+from dtree.prepared.bins import CODE_PADDING
 from dtree.sample import Sample
 from dtree.sampling.keys import row_keys
 from dtree.threads import Workers
@@ -36,6 +40,7 @@ class Plan:
     n_classes: int
     target_unit: float
     weight_unit: float
+    is_weighted: bool
     counts_units: bool
 
     def problem(self) -> Problem:
@@ -48,13 +53,17 @@ class Plan:
 class Shard(NamedTuple):
     """One partition's training rows, binned. `lows` has the least value that each bin got.
 
+    `values` is an array or a list of columns. In a binned fit, the coded columns are None.
+    `code_buffer` holds the rows of codes and the padding after them, which the kernels may read.
+
     If the plan counts units, `keys` has a hash of each row before binning, and `sample_weight` the
     weights without class factors.
     """
 
     plan: Plan
-    codes: np.ndarray
-    categories: dict[int, np.ndarray]
+    n_rows: int
+    code_buffer: np.ndarray
+    values: Any
     labels: np.ndarray | None
     targets: np.ndarray | None
     weights: np.ndarray | None
@@ -62,12 +71,27 @@ class Shard(NamedTuple):
     keys: np.ndarray | None = None
     sample_weight: np.ndarray | None = None
 
+    @property
+    def codes(self) -> np.ndarray:
+        """A row of codes for each row."""
+        width = (len(self.code_buffer) - CODE_PADDING) // self.n_rows
+        return self.code_buffer[:-CODE_PADDING].reshape(self.n_rows, width)
+
+    def column(self, index: int) -> np.ndarray:
+        """Return the values of a column that the shard has them for."""
+        return self.values[index] if isinstance(self.values, list) else self.values[:, index]
+
     def batch(self, part: "Part") -> Batch:
         """Return the kernels' view of some of the rows."""
-        layout = self.plan.layout
-        unread = np.broadcast_to(0.0, len(self.codes))  # in place of the coded columns
-        matrix = Matrix([self.categories.get(index, unread) for index in range(layout.n_columns)])
-        return Batch(PreparedTable(layout, matrix, self.codes), *part[1:])
+        return Batch(coded_table(self.plan.layout, self.values, self.codes), *part[1:])
+
+
+def coded_table(layout: Layout, values: Any, codes: np.ndarray) -> PreparedTable:
+    """Return the table of some codes, and of values as a shard has them."""
+    if isinstance(values, list):
+        unread = np.broadcast_to(0.0, len(codes))
+        values = [unread if column is None else column for column in values]
+    return PreparedTable(layout, Matrix(values), codes)
 
 
 class Part(NamedTuple):
@@ -80,6 +104,9 @@ class Part(NamedTuple):
     weights: np.ndarray | None
 
 
+Mover = Callable[[Shard, Part], Part]  # from a share of some nodes to that of some children
+
+
 @dataclass(frozen=True, eq=False)
 class ChosenSplits:
     """A frontier's nodes with the splits that the client chose."""
@@ -89,18 +116,65 @@ class ChosenSplits:
     categories: Categories | None
 
 
+class Outline(NamedTuple):
+    """What growth starts from.
+
+    Attributes
+    ----------
+    root, lows : ndarray
+        The record of all the rows, and the lowest value in each bin.
+    least_amount : float
+        The least positive weight x target, if the objective needs it.
+    row_bytes : int
+        What it takes to hand one row over to another worker.
+    """
+
+    root: np.ndarray
+    lows: np.ndarray
+    least_amount: float
+    row_bytes: int
+
+
+class BinRequest(NamedTuple):
+    """Bins to be divided, in order of node, column and value. `divide_bins` explains them."""
+
+    nodes: np.ndarray
+    places: np.ndarray
+    codes: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+    n_parts: np.ndarray
+
+
+class FinerBins(NamedTuple):
+    """The answer to a request: a key, the lowest and highest value, and the sums of each bin.
+
+    The sums are as wide as those of the node with the most classes, and padded with zeros.
+    """
+
+    keys: np.ndarray
+    ends: np.ndarray
+    sums: np.ndarray
+
+
 def make_shard(plan: Plan, sample: Sample) -> Shard:
     """Bin a partition's training rows."""
     table = sample.own_table()
     codes, lows = plan.layout.bins.encode(Matrix(table.values), None, Workers(1))
-    categories = {
-        index: table.column(index) for index in np.flatnonzero(plan.layout.category_counts).tolist()
-    }
+    values, is_exact = table.values, plan.learner.max_bins is None
+    if not (is_exact and isinstance(values, np.ndarray) and values.flags.c_contiguous):
+        counts = enumerate(plan.layout.category_counts)
+        values = [table.column(index) if count or is_exact else None for index, count in counts]
     targets, weights = in_units(sample, plan.target_unit, plan.weight_unit)
+    if not plan.is_weighted:
+        weights = None
+    elif weights is None:  # all of this partition's weights are 1
+        weights = np.full(sample.n_rows, 1 / plan.weight_unit)
     # A view would keep the whole partition in memory.
     targets, weights = (None if own is None else own.copy() for own in (targets, weights))
     labels = sample.y.astype(np.min_scalar_type(plan.n_classes)) if targets is None else None
-    shard = Shard(plan, codes, categories, labels, targets, weights, lows)
+    buffer = np.lib.stride_tricks.as_strided(codes, [codes.size + CODE_PADDING], [codes.itemsize])
+    shard = Shard(plan, sample.n_rows, buffer, values, labels, targets, weights, lows)
     if not plan.counts_units:
         return shard
     given = sample.sample_weight
@@ -113,16 +187,21 @@ def _all_rows(shard: Shard) -> Part:
     labels = shard.labels
     if labels is not None:
         labels = stacked_labels(shard.plan.problem(), labels.astype(np.int32))
-    rows = np.arange(len(shard.codes), dtype=np.int32)
+    rows = np.arange(shard.n_rows, dtype=np.int32)
     return Part(np.array([len(rows)]), rows, labels, shard.targets, shard.weights)
 
 
-def describe_shard(shard: Shard) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return a root of the shard's rows alone, the bins' lowest values and the least amount."""
+def describe_shard(shard: Shard) -> Outline:
+    """Return the outline of the shard's rows alone."""
     plan, batch = shard.plan, shard.batch(_all_rows(shard))
     root = describe_root(plan.problem(), batch, plan.learner.seed, Workers(1))
     needs_counts = plan.learner.objective.needs_counts
-    return root, shard.lows, least_amount(shard.targets, shard.weights) if needs_counts else 0
+    least = least_amount(shard.targets, shard.weights) if needs_counts else 0
+    moved = [batch.label_array, batch.target_array, batch.weight_array]
+    moved += shard.values if isinstance(shard.values, list) else [shard.values]
+    moved += [] if plan.learner.max_bins is None else [shard.codes]
+    n_bytes = sum(array.nbytes for array in moved if array is not None)
+    return Outline(root, shard.lows, least, n_bytes // shard.n_rows)
 
 
 def root_part(root: np.ndarray, shard: Shard) -> Part:
@@ -156,6 +235,35 @@ def sum_bins(
     if has_exact_sums(frontier.problem, is_weighted):  # whole counts travel in fewer bytes
         return sums.astype(np.min_scalar_type(part.counts.max()))
     return sums
+
+
+def merge_finer_bins(*parts: FinerBins | None) -> FinerBins | None:
+    """Add up the bins of equal keys, and put them in order."""
+    if not (found := [part for part in parts if part is not None and len(part.keys)]):
+        return None
+    keys, ends, sums = map(np.concatenate, zip(*found, strict=True))
+    order = keys.argsort(kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    lows = np.minimum.reduceat(ends[order, 0], starts)
+    ends = np.column_stack([lows, np.maximum.reduceat(ends[order, 1], starts)])
+    return FinerBins(keys[order[starts]], ends, np.add.reduceat(sums.take(order, axis=0), starts))
+
+
+def sum_finer_bins(
+    nodes: np.ndarray, request: BinRequest, width: int, shard: Shard, part: Part
+) -> FinerBins | None:
+    """Return what the shard's rows come to in the parts of some bins, with `width` sums each."""
+    frontier, found = _frontier(nodes, shard, part, shard.plan.is_weighted), []
+    is_new = (np.diff(request.nodes, prepend=-1) != 0) | (np.diff(request.places, prepend=-1) != 0)
+    for start, stop in pairwise([*np.flatnonzero(is_new).tolist(), len(is_new)]):
+        if part.counts[index := request.nodes[start]]:
+            column = frontier.nodes[index : index + 1], request.places[start], start
+            bins = (array[start:stop] for array in request[2:])
+            keys, ends, sums = divide_bins(frontier.problem, frontier.batch, *column, *bins)
+            if sums.shape[1] < width:
+                sums = np.pad(sums, [(0, 0), (0, width - sums.shape[1])])
+            found.append(FinerBins(keys, ends, sums))
+    return merge_finer_bins(*found)
 
 
 def _split(

@@ -9,8 +9,9 @@ from typing import Any
 import dask
 import numpy as np
 
-from dtree.cluster.division import Division, count_rows, hold_out
-from dtree.cluster.inspection import inspect
+from dtree.cluster.division import Division, count_rows
+from dtree.cluster.folds import Divider
+from dtree.cluster.inspection import Findings, Inspection
 from dtree.cluster.partitions import Partitions, call, is_frame, total
 from dtree.cluster.refusals import check_for_dask
 from dtree.cluster.rows import ClusterRows
@@ -20,7 +21,7 @@ from dtree.cluster.validation import held_rows, sums_on_workers
 from dtree.data import Schema, merge_facts
 from dtree.data.facts import find_facts
 from dtree.data.labels import marked_columns, plain_labels
-from dtree.growth.learners import Learner
+from dtree.growth.learners import Id3Learner, Learner
 from dtree.growth.loop import StoppingRule, grow
 from dtree.model.observed import leaf_totals
 from dtree.pruning.base import FoldScorer, Needs, Pruner
@@ -44,55 +45,39 @@ def _leaf_totals(read: Callable[..., Sample], tree: Tree, division: Division, **
     return leaf_totals(division.divide(read(**data))[0], tree, n_jobs=1)
 
 
-class ClusterTraining:
-    """Training rows that stay on Dask's workers."""
+class DividedRows:
+    """The partitions' rows under one hold-out or fold, or all of them."""
 
-    def __init__(self, inputs: Inputs, recipe: Recipe, pruner: Pruner, needs: Needs) -> None:
-        max_bins = check_for_dask(recipe, pruner, needs)
-        reader, held_out, seed = recipe.reader, needs.held_out, recipe.seed_for(needs)
-        self._partitions = partitions = Partitions(inputs)
-        X, marks = partitions.X, reader.categorical_features
-        # This checks the marks before any partition is read.
-        marked_columns(marks, X.shape[1], plain_labels(X.columns) if is_frame(X) else None)
-        classes = find_classes(partitions) if reader.is_classifier else None
-        targets = make_reader(partitions, classes, reader)
-        counts = count_rows(partitions, targets)
-        divisions = [Division(count, count) for count in counts]
-        found = inspect(partitions, targets, divisions, marks, max_bins)
-        schema = found.draft.settle()
-        if held_out:
-            divisions = hold_out(partitions, targets, schema, counts, held_out, seed)
-        # Parsed text and ordered categories have their final values only under the whole schema.
-        if held_out or any(own.from_text or own.ordered for own in schema.typed.values()):
-            found = inspect(partitions, targets, divisions, schema, max_bins)
-        assert found.summary is not None
-        self.summary = replace(found.summary, schema=schema, case_weight=found.totals.case_weight)
-        reader.check_outputs(inputs.y, self.summary.n_outputs)
-        self._bins = partial(found.bins, max_bins=max_bins)
-        self._read, self._divisions = partial(targets.training_sample, schema), divisions
+    def __init__(self, inspection: Inspection, schema: Schema, found: Findings | None) -> None:
+        self._inspection, self._found = inspection, inspection.finish(schema, found)
+        summary, totals = self._found.summary, self._found.totals
+        assert summary is not None
+        self.summary = replace(summary, schema=schema, case_weight=totals.case_weight)
 
     def _map(self, function: Callable[..., Any], argument: Any) -> list[Any]:
-        tasks = [partial(function, self._read, argument, own) for own in self._divisions]
-        return self._partitions.map(tasks, with_X=True)
+        partitions, targets, divisions, _ = self._inspection
+        read = partial(targets.training_sample, self.summary.schema)
+        return partitions.map([partial(function, read, argument, own) for own in divisions], True)
 
     def grow(self, learner: Learner, stopping_rules: Sequence[StoppingRule] = ()) -> Tree:
         """Bin the partitions, keep them on the workers, and return the unpruned tree."""
         ordered = np.flatnonzero(learner.category_counts(self.summary.schema) == 0)
-        rows = ClusterRows(self.summary, self._bins(ordered), learner)
-        prepared = list(zip(self._map(_prepare, rows.plan), self._divisions, strict=True))
-        shards, self._held, self._facts = dask.persist(
+        rows = ClusterRows(self.summary, self._found.bins(ordered, learner.max_bins), learner)
+        prepared = list(
+            zip(self._map(_prepare, rows.plan), self._inspection.divisions, strict=True)
+        )
+        shards, self._held, facts = dask.persist(
             [call(itemgetter(0), parts) for parts, division in prepared if division.n_training],
             [call(itemgetter(1), parts) for parts, division in prepared if division.n_held],
             [call(itemgetter(2), parts) for parts, division in prepared if division.n_training],
         )
-        rows.attach(shards)
+        self._facts = merge_facts(dask.compute(*facts))
+        # A pruner's rules, and ID3's limit on fractional instances, must see the whole tree.
+        has_missing = any(own.has_missing for own in self._facts.values())
+        rows.attach(
+            shards, not (stopping_rules or (isinstance(learner, Id3Learner) and has_missing))
+        )
         return grow(rows, stopping_rules)
-
-    def score_folds(
-        self, learner_for: Callable[[Summary], Learner], cv: Any, score: FoldScorer
-    ) -> list[Any]:
-        """Refuse: `check_for_dask` lets no pruner through that grows folds."""
-        raise NotImplementedError
 
     def held_out_sums(self, tree: Tree, loss: str) -> NodeSums:
         """Return what the held-out rows come to in a tree, once growth has begun."""
@@ -104,6 +89,46 @@ class ClusterTraining:
 
     def schema_for(self, tree: Tree) -> Schema:
         """Return the schema, with the facts about the columns that the tree tests."""
-        facts = merge_facts(dask.compute(*self._facts))
-        tested = {column: facts[column] for column in tree.router.tested_columns}
+        tested = {column: self._facts[column] for column in tree.router.tested_columns}
         return replace(self.summary.schema, facts=tested)
+
+
+class ClusterTraining(DividedRows):
+    """Training rows that stay on Dask's workers."""
+
+    def __init__(self, inputs: Inputs, recipe: Recipe, pruner: Pruner, needs: Needs) -> None:
+        check_for_dask(recipe, pruner, needs)
+        reader, partitions = recipe.reader, Partitions(inputs, needs_order=True)
+        X, marks = partitions.X, reader.categorical_features
+        # This checks the marks before any partition is read.
+        marked_columns(marks, X.shape[1], plain_labels(X.columns) if is_frame(X) else None)
+        classes = find_classes(partitions) if reader.is_classifier else None
+        targets = make_reader(partitions, classes, reader)
+        counts = count_rows(partitions, targets)
+        inspection = Inspection(
+            partitions, targets, [Division(count, count) for count in counts], recipe.max_bins
+        )
+        found = inspection.first_look(marks)
+        schema = found.draft.settle()
+        self._divider = Divider(partitions, targets, schema, counts, recipe.seed_for(needs))
+        if needs.held_out:
+            inspection = inspection._replace(divisions=self._divider.hold_out(needs.held_out))
+        # Parsed text and ordered categories have their final values only under the whole schema.
+        is_stale = needs.held_out or any(
+            own.from_text or own.ordered for own in schema.typed.values()
+        )
+        super().__init__(inspection, schema, None if is_stale else found)
+        reader.check_outputs(inputs.y, self.summary.n_outputs)
+
+    def score_folds(
+        self, learner_for: Callable[[Summary], Learner], cv: Any, score: FoldScorer
+    ) -> list[Any]:
+        """Grow a tree on each fold's training rows, and score it on the fold's other rows."""
+        scores = []
+        for divisions in self._divider.folds(cv):
+            fold = DividedRows(
+                self._inspection._replace(divisions=divisions), self.summary.schema, None
+            )
+            tree = fold.grow(replace(learner_for(fold.summary), warns=False))
+            scores.append(score(tree, fold.held_out_sums))
+        return scores

@@ -15,6 +15,13 @@ class _Multiway(TreeClassifier):
 
     min_gain: float
 
+    def _needs_rows(self) -> str | None:
+        if self.max_bins is None:  # only CART's gain has bounds that rule bins out
+            return (
+                f"{type(self).__name__} sorts all rows unless it has max_bins (set it to 255, say)"
+            )
+        return None
+
 
 class ID3Classifier(_Multiway):
     """The textbook ID3 tree.

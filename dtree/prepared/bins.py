@@ -9,12 +9,14 @@ import numpy as np
 
 from dtree._core.table import coding
 from dtree._core.table.matrix import Matrix
-from dtree.prepared.edges import choose_highs, map_columns, sampled_rows, sketch_columns
+from dtree.prepared.edges import choose_highs, map_columns, sketch_columns
+from dtree.prepared.row_sample import sample_rows
 from dtree.sample import Sample
 from dtree.threads import Workers, even_spans
 from dtree.tree import offsets_of
 
 _SKETCH_CELLS = 1 << 22  # wide tables are sketched some columns at a time
+CODE_PADDING = 32  # the kernels read this many codes at a time, and so a little past the last row
 
 
 def aligned_empty(size: int, dtype: type) -> np.ndarray:
@@ -28,8 +30,8 @@ def empty_codes(n_rows: int, n_columns: int, dtype: type) -> np.ndarray:
     """Return room for a table of codes. Rows are padded, so that few straddle two cache lines."""
     padded = 1 << (n_columns - 1).bit_length()
     width = padded if padded <= 64 and 3 * padded <= 4 * n_columns else n_columns
-    # The kernels read up to 32 codes at a time, and so a little past the last row.
-    return aligned_empty(n_rows * width + 32, dtype)[: n_rows * width].reshape(n_rows, width)
+    codes = aligned_empty(n_rows * width + CODE_PADDING, dtype)
+    return codes[: n_rows * width].reshape(n_rows, width)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +111,8 @@ NO_BINS = Bins.up_to(np.empty(0, np.intp), [])
 
 def quantile_bins(sample: Sample, columns: np.ndarray, max_bins: int, workers: Workers) -> Bins:
     """Return at most `max_bins` bins for each of the columns."""
-    sampled = sampled_rows(sample.n_rows, max_bins)
+    hashed = np.flatnonzero(sample.schema.n_unordered_categories == 0)
+    sampled = sample_rows(Matrix(sample.table.values), hashed, sample.rows, max_bins, workers)
     highs: list[np.ndarray] = []
     for start, stop in even_spans(len(columns), len(columns) * len(sampled) // _SKETCH_CELLS + 1):
         group = columns[start:stop]

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from dtree._core.table.matrix import Matrix
 from dtree.data import Table
+from dtree.prepared.row_sample import hashes_of
+from dtree.threads import Workers
 
-_BLOCK = 1 << 13  # rows whose cells stay in cache while they are hashed
+_BLOCK = 1 << 13  # rows that are tried first, since a few often show a repeat
 _PROBED_COLUMNS = 4
 _FACTORS = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1B54A32D192ED03)
 
@@ -32,19 +35,13 @@ def _bits(values: np.ndarray) -> np.ndarray:
 
 def row_keys(table: Table, rows: np.ndarray | None = None) -> np.ndarray:
     """Return a hash of the values of each row, or of each of some `rows`."""
-    keys = np.zeros(table.n_rows if rows is None else len(rows), np.uint64)
-    if not isinstance(table.values, list | np.ndarray):
-        matrix = table.values if rows is None else table.values[rows]
-        owners = np.repeat(np.arange(len(keys)), np.diff(matrix.indptr))
-        factors = scramble(matrix.indices) | np.uint64(1)
-        np.add.at(keys, owners, scramble(scramble(_bits(matrix.data)) * factors))
-        return keys
-    for start in range(0, len(keys), _BLOCK):
-        span = slice(start, start + _BLOCK)
-        block, hashed = table.take(span if rows is None else rows[span]), keys[span]
-        for column in range(table.n_columns):
-            hashed ^= _bits(block.column(column))
-            _mix(hashed, _FACTORS[0])
+    if isinstance(table.values, list | np.ndarray):
+        return hashes_of(Matrix(table.values), np.arange(table.n_columns), rows, Workers(1))
+    matrix = table.values if rows is None else table.values[rows]
+    keys = np.zeros(matrix.shape[0], np.uint64)
+    owners = np.repeat(np.arange(len(keys)), np.diff(matrix.indptr))
+    factors = scramble(matrix.indices) | np.uint64(1)
+    np.add.at(keys, owners, scramble(scramble(_bits(matrix.data)) * factors))
     return keys
 
 

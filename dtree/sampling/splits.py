@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dtree.prepared.edges import sampled_rows
+from dtree.prepared.edges import spread_rows
 from dtree.sample import Sample
 from dtree.sampling.holdout import (
     HoldOut,
@@ -16,6 +16,8 @@ from dtree.sampling.holdout import (
 )
 from dtree.sampling.keys import keys_if_repeated
 from dtree.sampling.units import Units, find_units, group_units
+
+_ROWS_FOR_STRATA = 1 << 16
 
 Split = tuple[Sample, Sample]  # the training rows and the validation rows
 
@@ -35,6 +37,11 @@ def divide(sample: Sample, held: np.ndarray, count: np.ndarray) -> Split:
     return sample.part(count - held, count), sample.part(held, count)
 
 
+def strata_sample(n_units: int) -> np.ndarray:
+    """Return the units whose targets place the edges of a hold-out's strata."""
+    return spread_rows(n_units, _ROWS_FOR_STRATA)
+
+
 def _strata(y: np.ndarray, rows: np.ndarray, sampled: np.ndarray | slice) -> np.ndarray:
     """Return the strata of some rows. Of those, the `sampled` ones place a target's edges."""
     values = y[rows, 0]
@@ -43,7 +50,7 @@ def _strata(y: np.ndarray, rows: np.ndarray, sampled: np.ndarray | slice) -> np.
 
 def held_out_parts(units: Units, y: np.ndarray, fraction: float, seed: int) -> np.ndarray:
     """Return how many of each row's units to hold out. Every class keeps a training unit."""
-    strata = _strata(y, units.rows, sampled_rows(len(units.rows)))
+    strata = _strata(y, units.rows, strata_sample(len(units.rows)))
     choice = HoldOut(np.bincount(strata), fraction, seed, keeps_each=y.dtype.kind == "i")
     return units.chosen_per_row(choice.is_held(strata))
 
@@ -54,20 +61,27 @@ def hold_out(sample: Sample, fraction: float, seed: int, groups: np.ndarray | No
     return divide(sample, held_out_parts(units, sample.y, fraction, seed), units.parts)
 
 
+def folded_parts(
+    units: Units, y: np.ndarray, n_folds: int, seed: int, are_groups: bool
+) -> Iterator[np.ndarray]:
+    """Yield, for each stratified fold, how many of each row's units it holds out."""
+    if (n_units := len(units.rows)) < n_folds:
+        raise TooFewRowsError(
+            f"Too few rows to hold out: cv={n_folds} needs {n_folds} distinct "
+            f"{'groups' if are_groups else 'rows'}, but n_samples={len(y)} has {n_units}."
+        )
+    fold_of = deal_folds(_strata(y, units.rows, slice(None)), n_folds, seed)
+    for fold in range(n_folds):
+        yield units.chosen_per_row(fold_of == fold)
+
+
 def folds(
     sample: Sample, n_folds: int, seed: int, groups: np.ndarray | None = None
 ) -> Iterator[Split]:
     """Yield stratified folds of the units."""
     units = units_of(sample, groups)
-    if (n_units := len(units.rows)) < n_folds:
-        raise TooFewRowsError(
-            f"Too few rows to hold out: cv={n_folds} needs {n_folds} distinct "
-            f"{'rows' if groups is None else 'groups'}, but n_samples={sample.n_rows} has "
-            f"{n_units}."
-        )
-    fold_of = deal_folds(_strata(sample.y, units.rows, slice(None)), n_folds, seed)
-    for fold in range(n_folds):
-        yield divide(sample, units.chosen_per_row(fold_of == fold), units.parts)
+    for held in folded_parts(units, sample.y, n_folds, seed, groups is not None):
+        yield divide(sample, held, units.parts)
 
 
 def listed_folds(sample: Sample, pairs: Iterable[Any]) -> Iterator[Split]:

@@ -14,8 +14,8 @@ from support.dask_data import FEATURES, assert_same_model, divided, fit_both, mi
 import dtree
 from dtree import DecisionTreeClassifier as Classifier
 from dtree import DecisionTreeRegressor as Regressor
-from dtree.cluster import division, rows, shards
-from dtree.pruning import EntropyLoss, ErrorBased, PrePruning, ReducedError
+from dtree.cluster import folds, shards
+from dtree.pruning import CostComplexity, EntropyLoss, ErrorBased, PrePruning, ReducedError
 
 FRAME = mixed_frame()
 SMALL = {"max_bins": 32, "max_depth": 5}
@@ -152,7 +152,7 @@ def test_copies_counts_and_groups_are_held_out_as_in_memory(kind, y, monkeypatch
         for data in (divided(frame), frame)
     )
     assert_same_model(on_dask, local)
-    monkeypatch.setattr(division, "MOST_ROWS_COMPARED", 10)
+    monkeypatch.setattr(folds, "MOST_ROWS_COMPARED", 10)
     fit_both(model, FRAME, y)
 
 
@@ -178,13 +178,14 @@ def test_a_step_stays_within_its_byte_budget(model, monkeypatch):
         return sums
 
     monkeypatch.setattr(shards, "sum_bins", measured)
+    monkeypatch.setitem(dask.config.config, "dtree", {"subtree-size": 0})
     model = clone(model).set_params(max_bins=32, max_depth=6)
     y, lazy = "target" if isinstance(model, Regressor) else "label", divided(FRAME, [0.5])
     fit_both(model, FRAME, y, lazy=lazy)
     one_node, unbounded = sizes[0], max(sizes)
     sizes.clear()
-    monkeypatch.setattr(rows, "STEP_BYTES", 2 * one_node)
-    fit_both(model, FRAME, y, lazy=lazy)
+    with dask.config.set({"dtree.step-size": 2 * one_node}):
+        fit_both(model, FRAME, y, lazy=lazy)
     assert max(sizes) < 3.5 * one_node < unbounded
 
 
@@ -228,9 +229,9 @@ def unreadable():
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (Classifier(), "needs max_bins"),
+        (dtree.ID3Classifier(), "unless it has max_bins"),
         (Classifier(splitter="random", max_bins=8), "splitter="),
-        (Classifier(pruning="cv", max_bins=8), "grows folds"),
+        (Classifier(pruning=CostComplexity(cv=[([0], [1])])), "give cv a number"),
         (Classifier(categorical_features=["nope"], max_bins=8), "no column of X"),
         (Regressor(criterion="absolute_error", max_bins=8), "needs medians"),
         (dtree.C45Classifier(max_bins=8), "subtree_raising=False"),

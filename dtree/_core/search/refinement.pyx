@@ -15,7 +15,9 @@ from dtree._core.objective.base cimport Parent
 from dtree._core.problem cimport Problem
 from dtree._core.records cimport AT_BIN, AT_THRESHOLD, Node
 from dtree._core.search.columns cimport ColumnSearch
-from dtree._core.search.histogram cimport Histogram, fill_lone_histogram, from_bin, histogram_of
+from dtree._core.search.histogram cimport (
+    Histogram, bin_statistics, fill_lone_histogram, from_bin, histogram_of
+)
 from dtree._core.search.screen cimport Candidate, begin_screen, screen_columns
 from dtree._core.search.stored cimport Histograms, stored_histogram
 from dtree._core.table.prepared cimport PreparedTable
@@ -74,6 +76,17 @@ cdef class BinScreen(ColumnSearch):
                         smaller(candidate.bound, INFINITY), bounds[starts[place] + candidate.bin]
                     )
         return bound_array
+
+
+def count_rows(Problem problem, cnp.ndarray record, cnp.ndarray sums, bint is_weighted):
+    """Return the number of rows in each of some bins of a node."""
+    cdef Histogram histogram = histogram_of(problem, <const Node*> data_of(record), is_weighted)
+    cdef int64_t[::1] counts = np.empty(len(sums), np.int64)
+    cdef Py_ssize_t i
+    histogram.bins = <double*> data_of(sums)
+    for i in range(counts.shape[0]):
+        counts[i] = bin_statistics(histogram, i).count
+    return counts.base
 
 
 cdef inline uint64_t rank_of(double value) noexcept nogil:
