@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 MIN_WORK_PER_THREAD = 30_000
 # Tasks stay about this small, so that Ctrl-C is noticed between them.
 MAX_WORK_PER_TASK = 50_000_000
+_THREAD_NAME = "dtree"
 
 
 def _quota_of(group: Path) -> float:
@@ -92,6 +94,11 @@ def even_spans(length: int, parts: int) -> list[tuple[int, int]]:
     return list(pairwise(length * part // parts for part in range(parts + 1)))
 
 
+def any_worker_alive() -> bool:
+    """Return whether any `Workers` in this process still has a thread."""
+    return any(thread.name.startswith(f"{_THREAD_NAME}_") for thread in threading.enumerate())
+
+
 class Workers:
     """Threads for kernels that release the GIL.
 
@@ -128,7 +135,7 @@ class Workers:
         if self._pool is None:
             from concurrent.futures import ThreadPoolExecutor
 
-            self._pool = ThreadPoolExecutor(self.n_threads - 1, "dtree")
+            self._pool = ThreadPoolExecutor(self.n_threads - 1, _THREAD_NAME)
         waiting = iter(tasks)
 
         def drain() -> None:

@@ -7,6 +7,7 @@ from .labels import Labels, plain_labels
 from .messages import shown
 from .schema import Schema
 from .series import library_of
+from .sources import from_other_library
 
 
 def may_be_names(value: Any) -> bool:
@@ -50,7 +51,6 @@ def other_positions(
 
 def take_named(X: Any, arguments: Mapping[str, Any], schema: Schema | None) -> dict[str, Any]:
     """Return the columns of a frame that the arguments name, and the rest as X."""
-    is_arrow = library_of(X) == "pyarrow"
     if not hasattr(X, "columns"):
         for argument, value in arguments.items():
             if isinstance(value, str):
@@ -59,8 +59,11 @@ def take_named(X: Any, arguments: Mapping[str, Any], schema: Schema | None) -> d
                     f"{type(X).__name__}."
                 )
         return {}
-    labels = plain_labels(X.column_names if is_arrow else X.columns)
     is_lazy = hasattr(X, "npartitions")  # counting its rows would read it
+    if not (is_lazy or library_of(X)):
+        return take_named(from_other_library(X, "X"), arguments, schema)
+    is_arrow = library_of(X) == "pyarrow"
+    labels = plain_labels(X.column_names if is_arrow else X.columns)
     named = find_named(labels, lambda length: not is_lazy and length == len(X), arguments)
     if not named:
         return {}

@@ -93,7 +93,7 @@ def open_source(data: Any, argument: str = "X", find_matrix: bool = True) -> Sou
     if not isinstance(data, np.ndarray | list | tuple):
         library = library_of(data)
         if library is None:
-            data = _foreign(data, argument)
+            data = from_other_library(data, argument)
             library = library_of(data)
         if library is not None:
             return _library_source(data, library, argument, find_matrix)
@@ -122,7 +122,7 @@ def open_source(data: Any, argument: str = "X", find_matrix: bool = True) -> Sou
     return Source(n_rows, n_columns, None, array.T.__getitem__, array if is_plain else None)
 
 
-def _foreign(data: Any, argument: str) -> Any:
+def from_other_library(data: Any, argument: str) -> Any:
     """Convert another library's frame to Arrow, and any other object to an array or a list."""
     if is_sparse(data):
         raise TypeError(f"{argument} cannot be sparse. Convert it with toarray().")

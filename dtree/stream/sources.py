@@ -10,6 +10,7 @@ from dtree.data.sources import Source, open_source
 
 # A batch should be long enough to hide Python's work on each column, and no longer.
 BATCH_CELLS, LEAST_BATCH_ROWS = 1 << 22, 1 << 13
+_DECRYPTION = "parquet_decryption_config", "decryption_properties"
 
 
 class Stream(NamedTuple):
@@ -55,10 +56,11 @@ def _lazy_frame(frame: Any) -> Stream:
 
 
 def _dataset(dataset: Any) -> Stream:
+    names = tuple(dataset.schema.names)
+
     def read(positions: list[int], n_rows: int) -> Iterable[Any]:
-        names = [dataset.schema.names[position] for position in positions]
         batches = dataset.to_batches(
-            columns=names,
+            columns=[names[position] for position in positions],
             batch_size=n_rows,
             batch_readahead=2,
             fragment_readahead=1,
@@ -66,13 +68,15 @@ def _dataset(dataset: Any) -> Stream:
         )
         return _gathered(batches, n_rows)
 
-    return Stream(tuple(dataset.schema.names), read)
+    return Stream(names, read)
 
 
 def _scan_options(dataset: Any) -> Any:
     """Return a Parquet data set's options without `pre_buffer`, which holds on to whole files."""
     own: Any = getattr(getattr(dataset, "format", None), "default_fragment_scan_options", None)
-    if not getattr(own, "pre_buffer", False) or own.parquet_decryption_config is not None:
+    if not getattr(own, "pre_buffer", False):
+        return None
+    if any(getattr(own, name, None) for name in _DECRYPTION):  # a copy would lose the keys
         return None
     options = copy(own)
     options.pre_buffer = False
@@ -94,7 +98,7 @@ def _scanner(scanner: Any) -> Stream:
 def _relation(relation: Any) -> Stream:
     def read(positions: list[int], n_rows: int) -> Iterable[Any]:
         chosen = relation.project(", ".join(f"#{position + 1}" for position in positions))
-        with chosen.to_arrow_reader(n_rows) as reader:
+        with chosen.arrow(n_rows) as reader:
             yield from reader
 
     return Stream(tuple(relation.columns), read)

@@ -10,6 +10,8 @@ from typing import IO, NamedTuple, Self
 
 import numpy as np
 
+from dtree.threads import any_worker_alive
+
 
 class Extent(NamedTuple):
     """Where an array lies in a spool."""
@@ -97,8 +99,10 @@ class Scratch:
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        for spool in self._spools if error is not None else ():
-            spool.discard()
+        # A second Ctrl-C can leave kernels running, and they must not lose their rows.
+        if error is not None and not any_worker_alive():
+            for spool in self._spools:
+                spool.discard()
 
 
 class SpooledArrays:

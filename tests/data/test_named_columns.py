@@ -1,6 +1,7 @@
 """y, sample_weight and groups as the names of a frame's columns."""
 
 import dask.dataframe as dd
+import narwhals
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -22,6 +23,7 @@ HOLDERS = {
     "polars": pl.from_pandas,
     "table": pa.Table.from_pandas,
     "batch": pa.RecordBatch.from_pandas,
+    "narwhals": narwhals.from_native,
     "dask": lambda frame: dd.from_pandas(frame, npartitions=2),
 }
 

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 import tracemalloc
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,7 +19,9 @@ from support.streams import assert_same_model, reader_of
 from dtree import DecisionTreeClassifier as Classifier
 from dtree import sample
 from dtree.pruning import Pruner
+from dtree.pruning.base import Needs
 from dtree.stream import sources
+from dtree.threads import Workers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at files through /proc")
 
@@ -109,6 +112,32 @@ def test_a_failure_frees_the_disk_although_its_traceback_is_kept(error, stage, f
     assert not any(open_files(folder))
     # A debugger may still look at the arrays.
     assert all(repr(entry.locals) for entry in caught.traceback)
+
+
+def test_a_thread_that_outlives_a_failure_keeps_its_rows():
+    has_failed, workers, seen = threading.Event(), Workers(2), []
+
+    class Abandoning(Pruner):
+        def needs(self, context):
+            return Needs(training_rows=True)
+
+        def prune(self, tree, context):
+            def task():
+                if threading.current_thread() is threading.main_thread():
+                    has_started.wait()
+                    raise KeyboardInterrupt  # and a second one skips the wait for the other thread
+                has_started.set()
+                has_failed.wait()
+                seen.append(context.training.table.column(0).copy())
+
+            has_started = threading.Event()
+            workers.run(task, [(), ()])
+
+    with workers:
+        with pytest.raises(KeyboardInterrupt):
+            Classifier(max_depth=1, pruning=Abandoning()).fit(TABLE.to_reader(), "y")
+        has_failed.set()
+    np.testing.assert_array_equal(seen, [TABLE["x0"]])
 
 
 @pytest.mark.parametrize("room", [0, 100_001])
