@@ -15,6 +15,7 @@ except ImportError as error:
 
 from dtree import pruning
 from dtree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from dtree.estimators.linear import LinearTreeRegressor
 from dtree.estimators.loading import load
 from dtree.estimators.multiway import C45Classifier, ID3Classifier
 from dtree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
@@ -61,6 +62,7 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ID3Classifier",
+    "LinearTreeRegressor",
     "ObliqueTreeClassifier",
     "ObliqueTreeRegressor",
     "OptimizedTreeClassifier",

@@ -11,6 +11,7 @@ from dtree.cluster import is_dask
 from dtree.data import Classes, Schema
 from dtree.data.messages import blame
 from dtree.finishing import finish, with_final_values
+from dtree.linear.fitting import fit_linear
 from dtree.model import FittedModel
 from dtree.model.costs import class_scores, cost_matrix, prior_factors
 from dtree.parameters import check_parameters
@@ -32,6 +33,8 @@ def fit(recipe: Recipe, pruning: Any, inputs: Inputs, validation: Inputs) -> Fit
         validation.check_names()
     with recipe.reader.opened(inputs) as inputs:
         training = _training(recipe, pruner, needs, inputs)
+        if recipe.linear and isinstance(training, LocalTraining):  # Dask has refused already
+            return fit_linear(recipe, training)
         with _opened_validation(recipe, validation, training.summary.schema) as validation:
             pruned = grow_and_prune(recipe, pruner, needs, training, validation)
         return finish(recipe, training, pruned, training.summary.case_weight)
@@ -60,6 +63,7 @@ def prune(
     recipe: Recipe, model: FittedModel, pruning: Any, inputs: Inputs, validation: Inputs
 ) -> FittedModel:
     """Return a fitted model, pruned. `inputs` may hold the rows that it grew on."""
+    model.require_constant_leaves("prune", "Use collapse, or fit with a lower max_leaf_nodes.")
     if pruning is None:
         raise ValueError("prune needs a pruner or the name of one. Got None instead.")
     pruner, needs = checked_pruner(recipe, pruning, validation)

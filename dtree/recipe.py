@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,13 @@ from dtree.parameters import draw_seed
 from dtree.pruning.base import Context, Needs
 from dtree.reading import Reader
 from dtree.sample import Summary
+
+
+class LinearLeaves(NamedTuple):
+    """How the leaves' linear models are fitted."""
+
+    shrinkage: float
+    max_terms: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +52,7 @@ class Recipe:
     n_jobs: int | None
     shrinkage: float
     directions_for: Callable[[Schema], np.ndarray | None]
+    linear: LinearLeaves | None = None
 
     def seed_for(self, needs: Needs) -> int:
         """Return the seed that picks held-out rows and folds."""

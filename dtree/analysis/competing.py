@@ -45,6 +45,7 @@ def competing_splits(
     ([1, 0], 'feature_1 <= 2', [0.5, 0.0])
     """
     fitted, recipe = fitted_model(model), model._recipe()
+    fitted.require_constant_leaves("competing_splits", "Its gains are those of means.")
     tree, schema = fitted.with_altered_priors().tree, fitted.schema
     node = checked_node(tree, node)
     sample = read_rows(recipe, fitted, Inputs(X, y, sample_weight))

@@ -23,6 +23,7 @@ from dtree.finishing import finish
 from dtree.fit import checked_pruner, grow_and_prune
 from dtree.growth.learners import Learner
 from dtree.growth.recounting import recount
+from dtree.linear.fitting import refit_linear
 from dtree.model import FittedModel
 from dtree.parameters import is_whole
 from dtree.pruning import CostComplexity, MaxSize
@@ -46,7 +47,11 @@ def collapse(model: FittedModel, nodes: Any) -> FittedModel:
 def refit(recipe: Recipe, model: FittedModel, inputs: Inputs) -> FittedModel:
     """Return the model with the same tests, and the statistics of some rows."""
     sample = read_rows(recipe, model, inputs)
-    return _recounted(recipe, model, model.tree, inputs, sample, recipe.learner_for(sample.summary))
+    learner = recipe.learner_for(sample.summary)
+    edited = _recounted(recipe, model, model.tree, inputs, sample, learner)
+    if recipe.linear:
+        return replace(edited, linear=refit_linear(recipe, edited.tree, sample))
+    return edited
 
 
 def _recounted(
@@ -77,6 +82,7 @@ def split(
     at: Any,
 ) -> FittedModel:
     """Return the model with a new test at a node, and new subtrees below it."""
+    model.require_constant_leaves("split", "Only collapse and refit can edit this model.")
     tree = model.with_altered_priors().tree
     node, index = checked_node(tree, node), _column_index(model.schema, column)
     sample = read_rows(recipe, model, inputs)

@@ -7,6 +7,7 @@ import numpy as np
 
 from dtree._core.objective import OBJECTIVES
 from dtree.export.describe.figures import Figures, LabelledRows
+from dtree.export.describe.formulas import Formula
 from dtree.export.describe.rules import premises
 from dtree.export.describe.wording import Wording, per_line
 from dtree.model import FittedModel
@@ -37,11 +38,11 @@ def leaf_table(
     Returns
     -------
     dict of list
-        `node`, `rule`, `rows`, `share` and `prediction`. For an `event`, also `events`, `rate`,
-        `rate_low` and `rate_high` (Wilson's 95% interval), `lift` and `cumulative_gain`. For
-        regression, also `mean`, `std` and, given rows, `q05`, `q25`, `q50`, `q75` and `q95`.
-        A figure that has no value, such as the rate of no rows, is NaN. A model that was saved
-        without observed counts adds `is_weighted`.
+        `node`, `rule`, `rows`, `share` and `prediction`, which for a linear leaf is its formula.
+        For an `event`, also `events`, `rate`, `rate_low` and `rate_high` (Wilson's 95% interval),
+        `lift` and `cumulative_gain`. For regression, also `mean`, `std` and, given rows, `q05`,
+        `q25`, `q50`, `q75` and `q95`. A figure that has no value, such as the rate of no rows, is
+        NaN. A model that was saved without observed counts adds `is_weighted`.
 
     Examples
     --------
@@ -69,6 +70,8 @@ def leaf_table(
     table = {"node": nodes, "rule": rules, "rows": _counts(weights)}
     table["share"] = (weights / figures.weight[0]).tolist()
     table["prediction"] = words.predictions(fitted.tree.value[nodes])
+    if fitted.linear is not None:
+        table["prediction"] = [str(Formula(words, node)) for node in nodes]
     # As in `fit`, weights whose mean is below 1 are scaled up before they count as cases.
     case_weight = min(figures.weight[0] / figures.n_rows[0], 1.0)
     if figures.event is not None:

@@ -62,6 +62,9 @@ def shap_values(model: Any, X: Any) -> ShapValues:
     """
     fitted = fitted_model(model)
     tree, schema = fitted.tree, fitted.schema
+    fitted.require_constant_leaves(
+        "shap_values", "Use explain, or pass the model's predict function to shap.Explainer."
+    )
     if tree.n_terms.any():
         raise ValueError(
             "shap_values cannot explain oblique tests: path-dependent TreeSHAP needs each test to "

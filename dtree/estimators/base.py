@@ -312,6 +312,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         """
         recipe = replace(self._recipe(), ccp_alpha=0.0)
         model = fit(recipe, None, Inputs(X, y, sample_weight), Inputs(None, None))
+        model.require_constant_leaves("cost_complexity_pruning_path", "Tune max_leaf_nodes.")
         alphas, impurities = impurity_path(model.with_altered_priors().tree)
         return ImpurityPath(ccp_alphas=alphas, impurities=impurities)
 
@@ -324,7 +325,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
     def _read(self, X: Any) -> tuple[FittedModel, Table]:
         model = fitted_model(self)
         return model, read_features(
-            X, model.schema, model.estimator_name, tested=model.tree.router.tested_columns
+            X, model.schema, model.estimator_name, tested=model.columns_read
         )
 
     def _opened(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[Inputs]:
@@ -332,7 +333,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         model = fitted_model(self)
         reader = Reader(model.estimator_name, model.classes is not None)
         inputs = Inputs(X, y, sample_weight)
-        return reader.opened(inputs, model.schema, model.tree.router.tested_columns)
+        return reader.opened(inputs, model.schema, model.columns_read)
 
     @property
     def tree_(self) -> Tree:
@@ -369,7 +370,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         """Return what a method gives for a stream as arrays, or for Dask as Dask collections."""
         if is_stream(X):
             model = fitted_model(self)
-            wanted = model.schema, model.estimator_name, model.tree.router.tested_columns
+            wanted = model.schema, model.estimator_name, model.columns_read
             return predict_in_batches(getattr(self, method), X, *wanted)
         from dtree.cluster.predict import predict_lazily
 

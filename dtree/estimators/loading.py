@@ -2,6 +2,7 @@
 
 from dtree.estimators.base import TreeEstimator
 from dtree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from dtree.estimators.linear import LinearTreeRegressor
 from dtree.estimators.multiway import C45Classifier, ID3Classifier
 from dtree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
 from dtree.estimators.optimized import OptimizedTreeClassifier, OptimizedTreeRegressor
@@ -12,6 +13,7 @@ _ESTIMATORS = (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     ID3Classifier,
+    LinearTreeRegressor,
     ObliqueTreeClassifier,
     ObliqueTreeRegressor,
     OptimizedTreeClassifier,

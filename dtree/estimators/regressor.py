@@ -7,7 +7,6 @@ import numpy as np
 from dtree.cluster import is_dask
 from dtree.data import read_targets, read_weights, warn_of_shuffled_index
 from dtree.estimators.base import TreeEstimator, is_lazy
-from dtree.tree import routing
 
 
 class TreeRegressor(TreeEstimator):
@@ -33,9 +32,8 @@ class TreeRegressor(TreeEstimator):
         if is_lazy(X):
             return self._lazily("predict", X)
         model, table = self._read(X)
-        tree = model.tree
-        values = routing.predict_values(tree, table, self.n_jobs)
-        return values[:, 0, 0] if tree.n_outputs == 1 else values[:, :, 0]
+        values = model.values(table, self.n_jobs)
+        return values[:, 0, 0] if model.tree.n_outputs == 1 else values[:, :, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the coefficient of determination, averaged over the outputs.

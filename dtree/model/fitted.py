@@ -9,6 +9,7 @@ import numpy as np
 from dtree._core.tree.costs import class_impurities
 from dtree.data import Classes, Schema, Table
 from dtree.model.costs import class_scores, prior_factors
+from dtree.model.linear import LinearModels
 from dtree.model.observed import Observed, whole_if_close
 from dtree.tree import Tree, routing
 
@@ -69,6 +70,8 @@ class FittedModel:
         Whether a user has changed the tree since it grew.
     unshrunk : ndarray or None
         What `tree.value` was before shrinkage, if there was any.
+    linear : LinearModels or None
+        What the leaves predict, if not `tree.value`.
     """
 
     tree: Tree
@@ -85,6 +88,28 @@ class FittedModel:
     costs: np.ndarray | None = None
     is_edited: bool = False
     unshrunk: np.ndarray | None = None
+    linear: LinearModels | None = None
+
+    @cached_property
+    def columns_read(self) -> tuple[int, ...]:
+        """The columns that a prediction may look at, ascending."""
+        tree = self.tree
+        if self.linear is None:
+            return tree.router.tested_columns
+        in_leaves = self.linear.columns_in(tree.n_children == 0)
+        return tuple(sorted({*tree.router.tested_columns, *in_leaves}))
+
+    def values(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
+        """Return each row's class shares or target, of shape (n_rows, n_outputs, max_n_classes)."""
+        if self.linear is None:
+            return routing.predict_values(self.tree, table, n_jobs)
+        leaves = routing.apply(self.tree, table, n_jobs)
+        return self.linear.predict(table, leaves, n_jobs)[:, None, None]
+
+    def require_constant_leaves(self, subject: str, advice: str) -> None:
+        """Refuse what would be wrong for linear leaves."""
+        if self.linear is not None:
+            raise ValueError(f"{subject} needs constant leaves, but these are linear. {advice}")
 
     @property
     def observed(self) -> Observed:
@@ -112,12 +137,13 @@ class FittedModel:
             tree=top,
             recounted=self.recounted and Observed(*(array[nodes] for array in self.recounted)),
             unshrunk=None if self.unshrunk is None else self.unshrunk[nodes],
+            linear=self.linear and self.linear.take(nodes),
             pruning_path=path,
         )
 
     def with_tree(self, tree: Tree) -> "FittedModel":
         """Return the model of another tree, without what it knew of the old one's nodes."""
-        return replace(self, tree=tree, recounted=None, unshrunk=None)
+        return replace(self, tree=tree, recounted=None, unshrunk=None, linear=None)
 
     def with_altered_priors(self) -> "FittedModel":
         """Return the model as growth and pruning see it: unshrunk, with costs as class weights."""

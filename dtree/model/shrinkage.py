@@ -37,6 +37,7 @@ def _lost_parts(model: FittedModel, strength: float) -> np.ndarray:
     cases = observed.weight / min(observed.weight[0] / observed.n_rows[0], 1.0)
     with np.errstate(all="ignore"):
         remaining = tree.sum_over_children(tree.share * tree.impurity) / tree.impurity
+        remaining[tree.impurity == np.finfo(np.float64).max] = np.nan
         evidence = cases * (1 - remaining).clip(0)
         # An impurity that is 0, or beyond the range of a float, tells nothing of the noise.
         return np.nan_to_num(strength / (evidence + strength))

@@ -10,6 +10,7 @@ from dtree.data import Classes, Schema
 from dtree.data.limits import MAX_CLASSES
 from dtree.data.targets import label_values
 from dtree.model.fitted import FittedModel, PruningPath
+from dtree.model.linear import MISSING, NODE_FIELDS, NUMBER, LinearModels
 from dtree.tree import ARRAYS, FRACTIONAL, LEAF, NODE_ARRAYS, RAGGED_ARRAYS, Tree
 
 _ROUNDING = 1e-6
@@ -77,6 +78,42 @@ def checked_tree(
     else:
         require(_is_within(tree.value, -_ROUNDING, 1 + _ROUNDING), "a class share is out of range")
     return tree
+
+
+def checked_linear(arrays: Mapping[str, np.ndarray], tree: Tree, schema: Schema) -> LinearModels:
+    """Return the linear models that the arrays describe, if they fit the tree and the schema."""
+    integers = {"n_terms": np.intp, "features": np.int32, "codes": np.int32}
+    linear = LinearModels(
+        **{
+            name: np.array(array).astype(integers.get(name, np.float64), casting="safe")
+            for name, array in arrays.items()
+        }
+    )
+    require(
+        tree.value.shape[1:] == (1, 1)
+        and not (tree.router.is_fractional or len(tree.term_features))
+        and _is_within(linear.n_terms, 0, len(linear.features))
+        and all(
+            array.shape == (tree.node_count if name in NODE_FIELDS else linear.n_terms.sum(),)
+            and _is_finite(array)
+            for name, array in linear.arrays().items()
+        ),
+        "the linear models do not match the tree",
+    )
+    require(_is_within(linear.features, 0, schema.n_columns - 1), "a term's column does not exist")
+    counts, codes = schema.n_categories[linear.features], linear.codes
+    require(
+        np.where(counts, (codes >= 0) & (codes < counts), np.isin(codes, [NUMBER, MISSING])).all()
+        and schema.blank.isdisjoint(linear.features.tolist()),
+        "a term does not suit its column",
+    )
+    require(
+        ((linear.lows <= linear.fills) & (linear.fills <= linear.highs)).all()
+        and ((linear.lows < linear.highs) & (linear.weights != 0)).all()
+        and (linear.least <= linear.greatest).all(),
+        "a linear model's bounds are out of order",
+    )
+    return linear
 
 
 def check_model(model: FittedModel) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dtree.data import Classes
 from dtree.model import FittedModel, Observed
-from dtree.storage.checks import check_classes, check_model, checked_tree
+from dtree.storage.checks import check_classes, check_model, checked_linear, checked_tree
 from dtree.storage.schema import restore_schema, schema_state
 
 # Raise it whenever the state or the file changes shape or meaning.
@@ -74,6 +74,7 @@ def _fitted_state(model: FittedModel) -> dict[str, Any]:
         "costs": model.costs,
         "edited": model.is_edited,
         "unshrunk": model.unshrunk,
+        "linear": model.linear and model.linear.arrays(),
     }
 
 
@@ -92,6 +93,7 @@ def _from_version_1(model: Any, fitted: Mapping[str, Any]) -> dict[str, Any]:
         "costs": None,
         "edited": False,
         "unshrunk": None,
+        "linear": None,
     }
 
 
@@ -128,6 +130,7 @@ def restore(model: Any, state: Mapping[str, Any]) -> None:
         fitted["costs"],
         fitted["edited"],
         fitted["unshrunk"],
+        None if fitted["linear"] is None else checked_linear(fitted["linear"], tree, schema),
     )
     check_model(model._model)
 

@@ -57,7 +57,7 @@ def metadata_routing():
         yield
 
 
-@each(ESTIMATORS)
+@each([*ESTIMATORS, dtree.LinearTreeRegressor])
 @pytest.mark.filterwarnings("ignore:.*does not inherit from")
 def test_check_estimator(cls):
     results = check_estimator(cls(), on_skip=None)

@@ -78,7 +78,7 @@ def test_units_change_nothing_and_values_stay_in_range(criterion):
     for unit in (2.0**-300, 2.0**300):
         assert_allclose(model.fit(X, y * unit).predict(X) / unit, expected)
     assert_allclose(model.fit(X, y, np.full(len(y), 2.0**-40)).predict(X), expected)
-    assert np.isfinite(model.fit(X, y * 1e300).predict(X)).all()
+    assert np.corrcoef(model.fit(X, y * 1e300).predict(X) / 1e300, y)[0, 1] > 0.8
 
 
 def test_weights_count_as_copies_with_several_outputs():

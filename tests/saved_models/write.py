@@ -19,6 +19,7 @@ LEARNERS = {
     "DecisionTreeRegressor": {"max_depth": 3},
     "ID3Classifier": {"max_depth": 2, "shrinkage": "auto"},
     "C45Classifier": {"pruning": dtree.pruning.ErrorBased(confidence=0.1)},
+    "LinearTreeRegressor": {},
     "ObliqueTreeClassifier": {"max_depth": 3},
     "ObliqueTreeRegressor": {"max_depth": 3},
 }

@@ -13,7 +13,14 @@ from support.shipping_cases import CART, case
 import dtree
 
 PREFIX = struct.Struct("<8sIIQII")
-FUZZED = ["mixed, ID3", "mixed, cross-validated", "oblique regressor", "two outputs, classifier"]
+FUZZED = [
+    "linear leaves",
+    "mixed, shrunk",
+    "mixed, ID3",
+    "mixed, cross-validated",
+    "oblique regressor",
+    "two outputs, classifier",
+]
 
 
 @pytest.fixture

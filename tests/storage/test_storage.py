@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from saved_models.write import FOLDER, LEARNERS, expected_answers, rows
+from saved_models.write import FOLDER, expected_answers, rows
 from sklearn.base import clone
 from support.shipping_cases import C45, CART, CASES, ID3, REGRESSOR, case, mixed
 
@@ -238,8 +238,14 @@ def test_the_same_model_gives_the_same_bytes(tmp_path, reloaded):
     assert (tmp_path / "again.dtree").read_bytes() == (tmp_path / "model.dtree").read_bytes()
 
 
-@pytest.mark.parametrize("version", ["version-1", "version-2"])
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize(
+    ("version", "learner"),
+    [
+        (version, name)
+        for version in ("version-1", "version-2")
+        for name in expected_answers(FOLDER / version)
+    ],
+)
 def test_saved_files_predict_as_they_did(learner, version):
     model = dtree.load(FOLDER / version / f"{learner}.dtree")
     assert type(model) is getattr(dtree, learner)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import dtree
+from dtree.model import fitted_model
 from dtree.tree import Tree
 
 CART, ID3 = dtree.DecisionTreeClassifier, dtree.ID3Classifier
@@ -118,6 +119,29 @@ def oblique(learner):
     for index, (name, values) in enumerate(infinite.items()):
         clashing = clashing.set_column(index, name, pa.array(values))
     return model, pa.concat_tables([rows, clashing])
+
+
+def linear(**parameters):
+    woods = ["ash", "e'lm", "fir", "oak"]
+    X = mixed_table(5, 600, woods)
+    frame, noise = X.to_pandas(), np.random.default_rng(0).normal(0, 0.1, len(X))
+    size, is_elm = frame["size"].clip(-3, 3).fillna(4), frame["wood"] == woods[1]
+    y = np.where(is_elm, 30 - 2 * size, size + frame["count"].fillna(0) / 9) + noise
+    y += frame["single"].fillna(0) / 3 + (frame["yard"] == 2) + (frame["flag"] == 1) / 2
+    y += 9 * (frame["count"] > 7)
+    model = dtree.LinearTreeRegressor(categorical_features=["yard"], **parameters).fit(X, y)
+    assert {-2, -1, 2} <= set(fitted_model(model).linear.codes)
+    others = mixed_table(6, 150, [*woods, "teak"])
+    others = others.set_column(0, "size", pa.array(others["size"].to_numpy() * 3))
+    return model, probes_at_cuts(model, pa.concat_tables([X.slice(0, 200), others]))
+
+
+def linear_in(values, kind):
+    """A single leaf, whose one term is in a column that no test reads."""
+    X = pa.table({"x": pa.array([*values, None], kind)})
+    model = dtree.LinearTreeRegressor().fit(X.slice(1, len(values) - 2), range(len(values) - 2))
+    assert len(model.leaf_models_[0].slopes) == 1
+    return model, X
 
 
 def alternating(learner, values, kind, others=(), n_classes=2, **parameters):
@@ -338,6 +362,14 @@ _BUILDERS = {
     "two outputs, regressor": partial(mixed, REGRESSOR, n_outputs=2, max_depth=4),
     "oblique classifier": partial(oblique, dtree.ObliqueTreeClassifier),
     "oblique regressor": partial(oblique, dtree.ObliqueTreeRegressor),
+    "linear leaves": linear,
+    "linear leaves under categories": partial(linear, max_leaf_nodes=2),
+    "linear in dates": partial(linear_in, *TIMES["date"][:2]),
+    "linear in zoned": partial(linear_in, *TIMES["zoned"][:2]),
+    "linear in duration": partial(linear_in, *TIMES["duration"][:2]),
+    "linear in text": partial(linear_in, TEXTS["numbers"][:-1], pa.string()),
+    "single leaf, linear": partial(single_leaf, dtree.LinearTreeRegressor),
+    "mixed, shrunk": partial(mixed, CART, shrinkage="auto", max_depth=4),
     "only gaps tell": only_gaps_tell,
     "declared categories": declared_categories,
     "fractional tie of two": partial(fractional_tie, ["b", "a"]),

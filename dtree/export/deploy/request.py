@@ -11,8 +11,8 @@ from dtree.data.targets import label_values
 from dtree.export.arguments import column_names
 from dtree.model import FittedModel
 from dtree.model.costs import class_scores
+from dtree.model.linear import LinearModels
 from dtree.parameters import is_whole
-from dtree.tree import Tree
 
 
 class Answer(NamedTuple):
@@ -29,12 +29,15 @@ class Answer(NamedTuple):
         If not, it is the only sum.
     tolerance : float
         See `labels`.
+    linear : LinearModels or None
+        If given, these answer in place of `by_node`.
     """
 
     by_node: list[Any]
     amounts: np.ndarray | None
     labels: list[Any] | None = None
     tolerance: float = 0.0
+    linear: LinearModels | None = None
 
 
 def chosen_answer(model: FittedModel, probability_of: Any, output: Any, leaf: bool) -> Answer:
@@ -48,7 +51,8 @@ def chosen_answer(model: FittedModel, probability_of: Any, output: Any, leaf: bo
     values = tree.value[:, output]
     if model.classes is None or probability_of is not None:
         values = values[:, [_class_code(model, output, probability_of)]]
-        return Answer(values[:, 0].tolist(), values if tree.router.is_fractional else None)
+        amounts = values if tree.router.is_fractional else None
+        return Answer(values[:, 0].tolist(), amounts, linear=model.linear)
     labels, order = label_values(model.classes[output]), model.classes[output].tie_order
     if isinstance(model.classes[output].labels[0], bytes):
         labels = model.classes[output].labels.tolist()
@@ -82,9 +86,9 @@ def _class_code(model: FittedModel, output: int, label: Any) -> int:
     raise ValueError(f"probability_of={label!r} is not among the classes, {classes.labels}.")
 
 
-def used_columns(tree: Tree) -> list[int]:
-    """Return the columns that some test reads, ascending."""
-    return np.union1d(tree.feature[tree.feature >= 0], tree.term_features).tolist()
+def used_columns(model: FittedModel, answer: Answer) -> tuple[int, ...]:
+    """Return the columns that it takes to give an answer, ascending."""
+    return model.columns_read if answer.linear else model.tree.router.tested_columns
 
 
 def given_names(schema: Schema, feature_names: Any) -> Sequence[str] | None:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from dtree.data import Schema
-from dtree.export.deploy.request import used_columns
 from dtree.model import FittedModel, ModelHolder, fitted_model
 from dtree.tree import Tree
 
@@ -60,6 +59,7 @@ def to_sklearn(model: ModelHolder) -> Any:
 
     fitted = fitted_model(model)
     tree, schema = fitted.tree, fitted.schema
+    fitted.require_constant_leaves("to_sklearn", "Use export_onnx or export_code.")
     _check_convertible(tree, schema)
     # Its private attributes and its tree's constructor vary by version. A one-row fit shows both.
     twin = DecisionTreeRegressor() if fitted.classes is None else DecisionTreeClassifier()
@@ -90,7 +90,7 @@ def to_sklearn(model: ModelHolder) -> Any:
 
 
 def _check_convertible(tree: Tree, schema: Schema) -> None:
-    for index in used_columns(tree):
+    for index in tree.router.tested_columns:
         if (kind := schema.column(index).kind) not in ("number", "boolean"):
             raise ValueError(
                 f"to_sklearn takes tests on numbers, but {schema.name(index)!r} is a {kind}. "

@@ -11,6 +11,7 @@ from dtree.data import Table, read_features
 from dtree.data.labels import are_labels, plain_labels
 from dtree.export.describe import rounding
 from dtree.export.describe.clauses import Clause, Clauses, CutPoint
+from dtree.export.describe.formulas import Formula
 from dtree.export.describe.memo import Memo
 from dtree.export.describe.wording import MAX_LEVELS, Phrase, Wording, bracketed, plain, spelt
 from dtree.model import FittedModel
@@ -101,7 +102,8 @@ def explain(
     order = np.lexsort((nodes, -shares))
     nodes, shares = nodes[order], shares[order]
     steps = _Steps(words, table)
-    answers = words.predictions(tree.value[nodes])
+    values, is_linear = words.model.values(table), words.model.linear is not None
+    answers = words.predictions(values if is_linear else tree.value[nodes])
     paths = tuple(
         map(Path, nodes.tolist(), shares.tolist(), map(steps.to, nodes.tolist()), answers)
     )
@@ -114,8 +116,10 @@ def explain(
             lines.append(f"{rounding.percent(path.share)} of the row:")
             result = _result(words, tree.value[path.node], nodes[at : at + 1], np.ones(1))
             lines += [f"    {line}" for line in (*path.conditions, result)]
-    values = routing.predict_values(tree, table)
-    lines.append(_result(words, values[0], nodes, shares))
+    if is_linear:
+        lines += Formula(words, nodes.item()).worked_out(table, values.item())
+    else:
+        lines.append(_result(words, values[0], nodes, shares))
     probabilities: Any = None
     if words.model.classes is not None:
         outputs = zip(words.model.classes, values[0].tolist(), strict=True)
@@ -159,8 +163,7 @@ def _read_row(model: FittedModel, row: Any) -> Table:
         if not (row and isinstance(row[0], list | tuple | np.ndarray)):
             row = [row]
         schema = replace(schema, labels=None)  # One row's order is plain, so no warning is due.
-    tested = model.tree.router.tested_columns
-    table = read_features(row, schema, model.estimator_name, tested=tested)
+    table = read_features(row, schema, model.estimator_name, tested=model.columns_read)
     if table.n_rows != 1:
         raise ValueError(f"explain takes one row, but got {table.n_rows}.")
     return table

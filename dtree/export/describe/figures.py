@@ -18,6 +18,10 @@ from dtree.model import FittedModel
 from dtree.tree import routing
 
 EDITED = "The tree was edited."
+LINEAR = (
+    "A leaf holds each column and its result near their range in training, and takes a missing "
+    "number as the mean."
+)
 
 
 class LabelledRows:
@@ -112,7 +116,7 @@ class Figures:
             notes.append("Figures are as observed.")
         if model.unshrunk is not None and model.classes is None:
             notes.append("Values are shrunk towards those above them.")
-        return notes + [EDITED] * model.is_edited
+        return notes + [LINEAR] * (model.linear is not None) + [EDITED] * model.is_edited
 
 
 def _event_code(model: FittedModel, event: Any) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from dtree.export.describe import rounding
 from dtree.export.describe.clauses import Clause, Clauses
 from dtree.export.describe.figures import Figures
+from dtree.export.describe.formulas import Formula
 from dtree.export.describe.outline import OutlineEntry, outline
 from dtree.export.describe.wording import Wording
 from dtree.tree import OBLIQUE
@@ -63,7 +64,7 @@ class Rule(NamedTuple):
     text : str
         The conditions and the prediction in words.
     prediction : label or float
-        As `predict` gives it; a tuple if there are several outputs.
+        As `predict` gives it; a tuple if there are several outputs; the formula of a linear leaf.
     support : float
         The observed part of the training rows that reached the node. `sample_weight` counts, and
         `class_weight` does not.
@@ -234,6 +235,8 @@ def export_rules(
     for entry, premise, conditions in premises(words):
         node = entry.node
         answer = words.answer(node) + words.constraint(node)
+        if words.model.linear is not None:
+            answer = predictions[node] = str(Formula(words, node))
         text = f"if {premise} then {answer}" if premise else f"always {answer}"
         support, confidence, n_rows = (
             (0.0, None, 0)

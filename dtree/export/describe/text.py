@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dtree.export.arguments import check_options
-from dtree.export.describe.figures import EDITED, Figures
+from dtree.export.describe.figures import EDITED, LINEAR, Figures
+from dtree.export.describe.formulas import Formula
 from dtree.export.describe.outline import OutlineEntry, outline
 from dtree.export.describe.wording import AROUND, MAX_LEVELS, Wording, bracketed
 from dtree.tree import OBLIQUE, Tree
@@ -91,6 +92,7 @@ def export_text(
             lines.append(f"{margins[depth]}{leaf(entry)}\n")
         elif depth == last_depth:
             lines.append(f"{margins[depth]}truncated branch of depth {heights.item(entry.node)}\n")
+    lines += [f"{LINEAR}\n"] * (words.model.linear is not None)
     return "".join(lines) + f"{EDITED}\n" * words.model.is_edited
 
 
@@ -114,6 +116,8 @@ def _leaf_writer(words: Wording, show_weights: bool) -> Callable[[OutlineEntry],
 
     if words.is_classifier:
         return with_weights if show_weights else lambda entry: f"class: {answer(entry.node)}"
+    if words.model.linear is not None:
+        return lambda entry: f"value: {Formula(words, entry.node)}"
     start, end = ("value: [", "]") if words.tree.n_outputs == 1 else ("value: ", "")
     if words.model.is_monotonic:
         return lambda entry: f"{start}{answer(entry.node)}{end}{words.constraint(entry.node)}"

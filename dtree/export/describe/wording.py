@@ -219,6 +219,10 @@ class Wording:
         """Return a weight or an impurity."""
         return self._write(value, self._digits)
 
+    def number_near(self, value: float, error: float) -> str:
+        """Return a number with the digits that keep it within `error`."""
+        return rounding.number_near(value, error, self._write, self._digits)
+
     @cached_property
     def _spreads(self) -> list[float]:
         values = self.tree.value[:, :, 0]

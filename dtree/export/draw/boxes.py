@@ -9,6 +9,7 @@ import numpy as np
 from dtree.export.arguments import check_options
 from dtree.export.describe import rounding
 from dtree.export.describe.figures import Figures
+from dtree.export.describe.formulas import Formula
 from dtree.export.describe.outline import OutlineEntry, is_multiway, outline
 from dtree.export.describe.wording import AROUND, Wording, spelt
 from dtree.export.draw.colors import PALETTE, class_colors, highest_rate, places_in_range, tint
@@ -180,7 +181,10 @@ class Boxes:
         else:
             lines.append(keys.samples + (f"{size:.2f}" if size % 1 else str(int(size))))
         if not words.is_classifier:
-            lines.append(keys.value + words.answer(node) + words.constraint(node))
+            if words.model.linear is None or entry.branches:
+                lines.append(keys.value + words.answer(node) + words.constraint(node))
+            else:
+                lines.append(keys.value + "\n".join(Formula(words, node).lines()))
             if figures.given is not None and place is not None:
                 lines.append(keys.mean + words.targets(figures.value[place]))
             return lines

@@ -9,6 +9,7 @@ import numpy as np
 from dtree.export.describe import rounding
 from dtree.export.describe.clauses import Clause
 from dtree.export.describe.figures import Figures
+from dtree.export.describe.formulas import Formula
 from dtree.export.describe.memo import Memo
 from dtree.export.describe.outline import OutlineEntry
 from dtree.export.describe.wording import Wording, spelt
@@ -108,6 +109,14 @@ class Cards:
         if is_end and figures.event is not None:  # A bare class would seem to head the rate.
             title = f"predict {answer}"
         lines = self._figure_lines(node, place, None if is_end else answer)
+        if words.model.linear is not None and is_end:
+            title = f"mean {answer}"
+            if not entry.branches:
+                formula = Formula(words, node)
+                lines, answer = (
+                    [(line, _LABEL_SIZE) for line in formula.lines()] + lines,
+                    str(formula),
+                )
         if is_cut:
             lines.append((f"{self._n_leaves[node]:,.0f} leaves below", _NOTE_SIZE))
         elif n_hidden:
@@ -158,7 +167,7 @@ class Cards:
             elif remark := words.constraint(node):
                 notes.insert(0, remark.lstrip())
             if answer is not None:
-                notes.insert(0, f"value {answer}")
+                notes.insert(0, f"{'value' if words.model.linear is None else 'mean'} {answer}")
         elif answer is None and self._tree.n_outputs == 1:
             confidence = figures.value.item(place, 0, words.model.node_winners.item(node))
             notes = [f"{weighted}{rounding.percent(confidence)} of {size}"]

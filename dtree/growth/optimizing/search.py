@@ -15,7 +15,6 @@ from dtree.growth.optimizing.views import Views
 from dtree.prepared.edges import spread_rows
 from dtree.threads import Workers, even_spans
 
-
 EffortName = Literal["fast", "thorough"]
 
 

@@ -84,4 +84,4 @@ def export_code(
     names: Sequence[Any] | None = given_names(fitted.schema, feature_names)
     if names and feature_names is None and syntax.has_objects:
         names = fitted.schema.labels
-    return Emitter(fitted, syntax, names).function(name, answer)
+    return Emitter(fitted, syntax, names, answer).function(name)

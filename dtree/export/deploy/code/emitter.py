@@ -14,6 +14,7 @@ from dtree.export.deploy.request import Answer, used_columns
 from dtree.export.deploy.values import double_or_text_keys, float32_excess, time_kind, value_kind
 from dtree.export.describe.conditions import NodeTest, Outcome
 from dtree.model import FittedModel
+from dtree.model.linear import MISSING, NUMBER, LinearModels
 
 # Python allows 100 levels of indentation, and C promises 127 of blocks.
 _MAX_NESTING = 40
@@ -25,8 +26,10 @@ Line = tuple[int, str]  # a level of indentation, and the text
 class Emitter:
     """Writes one function. A missing number is NaN in it, which meets no comparison."""
 
-    def __init__(self, model: FittedModel, language: Language, names: Sequence[Any] | None) -> None:
-        self._model, self._language, self._names = model, language, names
+    def __init__(
+        self, model: FittedModel, language: Language, names: Sequence[Any] | None, answer: Answer
+    ) -> None:
+        self._model, self._language, self._names, self._answer = model, language, names, answer
         self._test_at, self._constant = (
             node_tests(model),
             lru_cache(None, typed=True)(language.constant),
@@ -35,7 +38,7 @@ class Emitter:
         self._keys: dict[int, list[list[str]]] = {}
         self._kinds: dict[int, str] = {}
         taken = set(language.reserved)
-        for feature in used_columns(model.tree):
+        for feature in used_columns(model, answer):
             column = model.schema.column(feature)
             variable = _variable(str(names[feature]) if names else "", feature, taken)
             taken.add(variable)
@@ -47,8 +50,9 @@ class Emitter:
                 if isinstance(keys[0][0], str):
                     self._kinds[feature] = "text"
 
-    def function(self, name: str, answer: Answer) -> str:
-        """Return the source of the function that gives `answer`."""
+    def function(self, name: str) -> str:
+        """Return the source of the function that gives the answer."""
+        answer = self._answer
         language, result = self._language, c_type(answer.labels or answer.by_node)
         has_text = "text" in self._kinds.values()
         parameters = "const double *numbers" + ", const char *const *texts" * has_text
@@ -78,7 +82,7 @@ class Emitter:
                     variable=variable, key=language.constant(key)
                 ),
             )
-        if language.scalar and len(self._model.tree.term_features):
+        if language.scalar and (answer.linear or len(self._model.tree.term_features)):
             yield 1, language.scalar
 
     def _whole_rows(self, answer: Answer) -> Iterator[Line]:
@@ -92,7 +96,7 @@ class Emitter:
                 continue
             result = self._statement(f"return {self._constant(answer.by_node[item])}")
             if not needs[item]:
-                yield level, result
+                yield level, self._linear(answer.linear, item) if answer.linear else result
                 continue
             test = self._test_at(item)
             yield from ((level, text) for text in self._projection(test))
@@ -169,6 +173,24 @@ class Emitter:
         for feature, weight, fill in test.terms:
             value = self._choice(self._is_missing(feature), repr(fill), self._variables[feature])
             yield self._add_product("sum", repr(weight), f"({value})")
+
+    def _linear(self, linear: LinearModels, node: int) -> str:
+        """Return the statements that work out a leaf's linear model and return the result."""
+        lines = [self._statement(f"sum = {linear.intercept.item(node)!r}")]
+        for feature, code, weight, low, high, fill in linear.terms(node):
+            variable, is_missing = self._variables[feature], self._is_missing(feature)
+            if code == NUMBER:
+                value = self._choice(is_missing, repr(fill), self._held(variable, low, high))
+            else:
+                is_met = is_missing if code == MISSING else self._among(feature, [code])
+                value = self._choice(is_met, "1.0", "0.0")
+            lines.append(self._add_product("sum", repr(weight), f"({value})"))
+        result = self._held("sum", linear.least.item(node), linear.greatest.item(node))
+        return "\n".join([*lines, self._statement(f"return {result}")])
+
+    def _held(self, value: str, low: float, high: float) -> str:
+        at_most = self._choice(f"{value} > {high!r}", repr(high), value)
+        return self._choice(f"{value} < {low!r}", repr(low), at_most)
 
     def _takes(self, test: NodeTest, branch: Outcome) -> str:
         """Return the condition under which a whole row takes `branch`."""

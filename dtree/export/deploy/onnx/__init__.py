@@ -8,7 +8,7 @@ import numpy as np
 from dtree._version import __version__
 from dtree.data import Classes
 from dtree.data.targets import label_values
-from dtree.export.deploy.request import given_names, unused_prefix, used_columns
+from dtree.export.deploy.request import given_names, unused_prefix
 from dtree.export.deploy.values import as_number
 from dtree.model import FittedModel, ModelHolder, fitted_model
 
@@ -63,6 +63,7 @@ def export_onnx(
     from dtree.export.deploy.onnx.ensemble import leaves_reached, suits_ensemble
     from dtree.export.deploy.onnx.graph import OPSETS, Graph, helper
     from dtree.export.deploy.onnx.inputs import encoded_matrix
+    from dtree.export.deploy.onnx.linear import linear_values
     from dtree.export.deploy.onnx.walk import walked_values
 
     fitted = fitted_model(model)
@@ -72,9 +73,11 @@ def export_onnx(
     output_names = _output_names(fitted)
     names = _input_names(given_names(fitted.schema, feature_names), output_names)
     graph = Graph(unused_prefix(names))
-    used = used_columns(tree) or [0]  # a lone leaf must count the rows too
+    used = list(fitted.columns_read) or [0]  # a lone leaf must count the rows too
     inputs, matrix = encoded_matrix(graph, fitted.schema, used, names, missing_text)
-    if suits_ensemble(tree):
+    if fitted.linear is not None:
+        values = linear_values(graph, tree, fitted.linear, used, matrix)
+    elif suits_ensemble(tree):
         leaves = leaves_reached(graph, tree, used, matrix)
         values = graph("Gather", tree.value.reshape(tree.node_count, -1), leaves)
     else:

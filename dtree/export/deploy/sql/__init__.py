@@ -1,10 +1,11 @@
 """A model as one SQL expression."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, get_args
 
-from dtree.data import per_column
+from dtree.data import Schema, per_column
 from dtree.export.deploy.branching import least_nesting, node_tests
 from dtree.export.deploy.request import (
     Answer,
@@ -18,6 +19,7 @@ from dtree.export.deploy.sql.columns import Reading, Unit, read_column
 from dtree.export.deploy.sql.conditions import Conditions
 from dtree.export.deploy.sql.dialects import DIALECTS, DialectName
 from dtree.export.deploy.sql.fractional import FractionalSum
+from dtree.export.deploy.sql.linear import NESTING, linear_expression
 from dtree.export.deploy.sql.syntax import Dialect
 from dtree.export.deploy.values import time_kind
 from dtree.model import FittedModel, ModelHolder, fitted_model
@@ -80,7 +82,10 @@ def export_sql(
         raise ValueError(f"dialect must be one of {list(DIALECTS)}, not {dialect!r}.")
     engine, names = DIALECTS[dialect], given_names(fitted.schema, feature_names)
     answer = chosen_answer(fitted, probability_of, output, leaf)
-    conditions = Conditions(engine, _readings(fitted, engine, names, _units(fitted, units, names)))
+    if answer.linear:
+        engine = replace(engine, max_nesting=engine.max_nesting - NESTING)
+    columns, units = used_columns(fitted, answer), _units(fitted, units, names)
+    conditions = Conditions(engine, _readings(fitted.schema, columns, engine, names, units))
     expression = _expression(fitted, answer, conditions, unused_prefix(names))
     engine.check_size(len(expression.encode()))
     return expression
@@ -106,13 +111,17 @@ def _units(model: FittedModel, units: Any, names: Sequence[str] | None) -> dict[
 
 
 def _readings(
-    model: FittedModel, dialect: Dialect, names: Sequence[str] | None, units: dict[int, Unit]
+    schema: Schema,
+    columns: Sequence[int],
+    dialect: Dialect,
+    names: Sequence[str] | None,
+    units: Mapping[int, Unit],
 ) -> dict[int, Reading]:
     owners: dict[Any, list[str]] = {}
     for name in names or ():
         owners.setdefault(dialect.folded(name), []).append(name)
-    readings, schema = {}, model.schema
-    for feature in used_columns(model.tree):
+    readings = {}
+    for feature in columns:
         name = schema.name(feature) if names is None else names[feature]
         if len(alike := owners.get(dialect.folded(name), [])) > 1:
             raise ValueError(
@@ -133,6 +142,8 @@ def _expression(model: FittedModel, answer: Answer, conditions: Conditions, pref
         fields, conditions = conditions.named(record)
 
     def answer_at(node: int) -> str:
+        if answer.linear:
+            return linear_expression(answer.linear, node, conditions, prefix)
         return "NULL" if is_fractional and needs[node] else constant(answer.by_node[node])
 
     guards, misread = conditions.failure(), conditions.misread()

@@ -19,7 +19,7 @@ def case_expression(
     A subtree that `needs` more levels than the engine has is flattened: each of its WHENs repeats
     the conditions that lead to it.
     """
-    if not needs[0]:
+    if not (needs[0] or first_arms):
         return answer(0)
     lines = ["CASE", *(f"  {arm}" for arm in first_arms)]
     # Finished lines, and subtrees with their level and what each of their WHENs must repeat.

@@ -122,14 +122,14 @@ class Conditions(NamedTuple):
                 f"limit of {dialect.max_depth:,} on the depth of an expression. Lower max_terms."
             )
         addends = (
-            f"{dialect.real(weight)} * COALESCE({self._number(feature)}, {dialect.real(fill)})"
+            f"{dialect.real(weight)} * COALESCE({self.number(feature)}, {dialect.real(fill)})"
             for feature, weight, fill in test.terms
         )
         total = f"({' + '.join(addends)})"
         return Reading(dialect.without_nan.format(total) if dialect.is_nan else total)
 
-    def _number(self, feature: int) -> str:
-        """Return a column as an oblique test adds it, NULL if it is missing."""
+    def number(self, feature: int) -> str:
+        """Return a column as a sum adds it, NULL if it is missing."""
         value, may_be_nan, *_ = self.readings[feature]
         return self.dialect.without_nan.format(value) if may_be_nan else value
 

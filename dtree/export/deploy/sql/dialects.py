@@ -63,6 +63,7 @@ SQLITE = Dialect(
     with_nanoseconds=sqlite.WITH_NANOSECONDS,
     parsed_times={"naive": "trim({0})", "zoned": "trim({0})"},
     greatest="max",
+    least="min",
     let=_SUBQUERY,
     names_parsed_text=True,
     max_nesting=8,  # the parser's stack holds 100, a CASE takes 6, and the caller needs some

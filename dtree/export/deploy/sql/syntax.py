@@ -83,6 +83,7 @@ class Dialect:
 
     # Expressions.
     greatest: str | None = "GREATEST"
+    least: str = "LEAST"
     # Works out {fields} once for a row, as {record}, and then {body}. Each field is a `let_field`.
     let: str | None = None
     let_field: str = "{value} AS {name}"

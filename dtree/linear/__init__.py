@@ -1,0 +1,1 @@
+"""Trees with a linear model in each leaf."""

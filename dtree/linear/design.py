@@ -1,0 +1,112 @@
+"""The variables that a tree's linear models choose their terms from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dtree.data import Table
+from dtree.linear.columns import Columns, dense_columns, scales_for
+from dtree.model.linear import MISSING, NUMBER
+from dtree.sample import Sample
+from dtree.threads import Workers
+from dtree.tree import offsets_of
+
+MOST_TERMS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Numbers, the target, the constant 1, and indicators of missing values and of categories.
+
+    Attributes
+    ----------
+    features, codes : ndarray of shape (n_variables,)
+        As in `LinearModels`. They mean nothing for the target and the constant.
+    lows, highs, scales, missing_indicator : ndarray of shape (n_numbers + 1,)
+        For the numbers and the target: the range to hold them in, the power of two that brings it
+        near 1, and the variable that marks a missing value, or -1.
+    categorical, category_starts, indicator_of : ndarray
+        The columns with indicators of categories, and where each one's start in the last array,
+        which has the variable of each category, or -1.
+    """
+
+    features: np.ndarray
+    codes: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+    scales: np.ndarray
+    missing_indicator: np.ndarray
+    categorical: np.ndarray
+    category_starts: np.ndarray
+    indicator_of: np.ndarray
+
+    @property
+    def predictors(self) -> np.ndarray:
+        """All variables but the target and the constant."""
+        return np.delete(np.arange(len(self.features)), [len(self.lows) - 1, len(self.lows)])
+
+    def standardised(self, table: Table, weights: np.ndarray, variables: np.ndarray) -> np.ndarray:
+        """Return a line for each of some ascending predictors, with 0 for a missing number."""
+        lines, codes = dense_columns(table, self.features[variables]), self.codes[variables, None]
+        numbers = variables[variables < len(self.lows), None]
+        held, marks = lines[: len(numbers)], slice(len(numbers), None)
+        held[:] = held.clip(self.lows[numbers], self.highs[numbers]) * self.scales[numbers]
+        is_missing = np.isnan(lines)
+        lines[marks] = np.where(
+            codes[marks] == MISSING, is_missing[marks], lines[marks] == codes[marks]
+        )
+        is_missing[marks] = False
+        lines[is_missing] = 0
+        lines -= (lines @ weights / np.maximum(~is_missing @ weights, 1e-300))[:, None]
+        lines[is_missing] = 0
+        return lines / np.sqrt(lines**2 @ weights / weights.sum() + 1e-28)[:, None]
+
+
+def choose_design(sample: Sample, weights: np.ndarray, workers: Workers) -> Design:
+    """Return the variables that vary. Of too many, keep those that explain most on their own."""
+    schema, columns = sample.schema, Columns(sample, weights, workers)
+    least, greatest = sample.summary.target_range or (0, 0)
+    numbers = np.flatnonzero(schema.n_categories == 0).astype(np.int32)
+    # Picking many of very many columns would let the models fit a few rows' noise.
+    most = int(np.clip(sample.total_weight / sample.case_weight / 8, 16, MOST_TERMS))
+    if columns.matrix.is_sparse and len(numbers) > MOST_TERMS:
+        numbers = _best(columns.explained_in_sparse(), most)
+
+    lows, highs, has_missing = columns.ranges(numbers, np.outer([-np.inf, np.inf], numbers >= 0))
+    kept = np.flatnonzero((lows < highs) | (has_missing & (lows == highs)))
+    owners, codes = columns.frequent_categories()
+    if len(kept) + len(codes) > MOST_TERMS:
+        explained = [columns.explained(numbers[kept], lows[kept], highs[kept])]
+        for column in np.unique(owners).tolist():
+            explained.append(columns.explained_by_categories(column, codes[owners == column]))
+        best = _best(np.concatenate(explained), most)
+        chosen = best[best >= len(kept)] - len(kept)
+        kept, owners, codes = kept[best[best < len(kept)]], owners[chosen], codes[chosen]
+
+    numbers, gaps = numbers[kept], np.flatnonzero(has_missing[kept])
+    lows, highs = columns.without_outliers(numbers, lows[kept], highs[kept])
+    lows, highs = np.append(lows, least), np.append(highs, greatest)
+    missing_indicator = np.full(len(lows), -1, np.int32)
+    missing_indicator[gaps] = len(numbers) + 2 + np.arange(len(gaps))
+    categorical, places = np.unique(owners, return_inverse=True)
+    starts = offsets_of(schema.n_categories[categorical].astype(np.intp))
+    indicator_of = np.full(starts[-1], -1, np.int32)
+    indicator_of[starts[places] + codes] = len(numbers) + 2 + len(gaps) + np.arange(len(codes))
+    return Design(
+        np.concatenate([numbers, [0, 0], numbers[gaps], owners], dtype=np.int32),
+        np.concatenate(
+            [np.repeat([NUMBER, MISSING], [len(numbers) + 2, len(gaps)]), codes], dtype=np.int32
+        ),
+        lows,
+        highs,
+        scales_for(lows, highs),
+        missing_indicator,
+        categorical,
+        starts,
+        indicator_of,
+    )
+
+
+def _best(explained: np.ndarray, count: int) -> np.ndarray:
+    """Return the positions of the greatest amounts, ascending. NaN comes last."""
+    return np.sort(np.argsort(-explained, kind="stable")[:count]).astype(np.int32)

@@ -1,0 +1,135 @@
+"""The fit of a tree with linear leaves."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dtree._core.table.prepared import PreparedTable
+from dtree.finishing import finish
+from dtree.growth.local import LocalRows
+from dtree.growth.loop import grow
+from dtree.linear.columns import drawn
+from dtree.linear.design import choose_design
+from dtree.linear.nodes import NodeFits, relative_weights
+from dtree.model import FittedModel
+from dtree.model.linear import NUMBER, LinearModels
+from dtree.pruning.base import Pruned
+from dtree.recipe import Recipe
+from dtree.sample import Sample
+from dtree.threads import Workers
+from dtree.training import LocalTraining
+from dtree.tree import Tree
+
+# A sample with several times this many rows picks what to grow on by a trial on this many.
+_TRIAL_ROWS, _LEAST_ROWS_FOR_A_TRIAL = 3000, 9000
+# A product of two variables is sought in so many rows. It is tried if it stands out from the noise
+# by 5 standard errors, and explains this part of what the splits so far do.
+_PRODUCT_ROWS, _LEAST_EVIDENCE, _LEAST_PART = 600, 25, 0.6
+
+
+class _Target(NamedTuple):
+    """What a tree grows on: y, less any trend, and then times any variable."""
+
+    trend: LinearModels | None = None
+    variable: int | None = None
+
+
+def fit_linear(recipe: Recipe, training: LocalTraining) -> FittedModel:
+    """Return the best of a few trees, which the ordinary search grows on different targets.
+
+    A tree of y suits a y that changes by regime. One of a linear model's residuals finds what a
+    strong trend would hide. One of the residuals times a variable finds where its slope changes.
+    """
+    sample = training.sample
+    with Workers(recipe.n_jobs) as workers:
+        fitter = _Fitter(recipe, sample, workers)
+        trial = sample if sample.n_rows < _LEAST_ROWS_FOR_A_TRIAL else drawn(sample, _TRIAL_ROWS)
+        trees = {_Target(): fitter.grow(trial, _Target())}
+        trend = fitter.trend(trees[_Target()])
+        if len(trend.codes):
+            trees[_Target(trend)] = fitter.grow(trial, _Target(trend))
+        saving = max(fits.saving for fits in trees.values())
+        for variable in fitter.strongest_product(trial, trend, _LEAST_PART * saving):
+            trees[_Target(trend, variable)] = fitter.grow(trial, _Target(trend, variable))
+        # The first wins a tie, which rounding could otherwise decide.
+        enough = max(fits.saving for fits in trees.values()) * (1 - 1e-9)
+        target = next(target for target, fits in trees.items() if fits.saving >= enough)
+        best = trees[target] if trial is sample else fitter.grow(sample, target)
+    tree = best.counted_tree()
+    top = tree.collapse(best.stays_split)
+    model = finish(recipe, training, Pruned(top), sample.case_weight)
+    return replace(model, linear=best.models().take(tree.nodes_of_top(top)))
+
+
+def refit_linear(recipe: Recipe, tree: Tree, sample: Sample) -> LinearModels:
+    """Return the models of a tree that was counted from a sample."""
+    with Workers(recipe.n_jobs) as workers:
+        models = _Fitter(recipe, sample, workers).fit_nodes(tree, sample).models()
+    sources = np.arange(tree.node_count)
+    for node in np.flatnonzero(tree.n_node_samples == 0).tolist():
+        sources[node] = sources[tree.parent[node]]
+    return models.take(sources)
+
+
+class _Fitter:
+    """Grows trees on a sample or on a part of it, and fits their nodes with the same variables."""
+
+    def __init__(self, recipe: Recipe, sample: Sample, workers: Workers) -> None:
+        self._recipe, self._workers = recipe, workers
+        self._design = choose_design(sample, relative_weights(sample), workers)
+        self._prepared: dict[int, PreparedTable] = {}  # by the number of rows
+
+    def fit_nodes(self, tree: Tree, sample: Sample) -> NodeFits:
+        assert self._recipe.linear is not None
+        return NodeFits(tree, sample, self._design, *self._recipe.linear, self._workers)
+
+    def _residuals(self, sample: Sample, trend: LinearModels) -> np.ndarray:
+        """Return them in the scale of the design's target, in which they cannot overflow."""
+        root, scale = np.zeros(sample.table.n_rows, np.intp), self._design.scales[-1]
+        predicted = trend.predict(sample.table, root, self._workers.n_threads)
+        predicted = predicted if sample.rows is None else predicted[sample.rows]
+        return sample.y[:, 0] * scale - predicted * scale
+
+    def strongest_product(self, sample: Sample, trend: LinearModels, least: float) -> list[int]:
+        """Return two variables whose product explains a mean square of the residuals, or none."""
+        sample, variables = drawn(sample, _PRODUCT_ROWS), self._design.predictors
+        if len(variables) < 2:
+            return []
+        weights = sample.weights_or_ones / sample.total_weight
+        residuals = self._residuals(sample, trend)
+        residuals -= residuals @ weights
+        lines = self._design.standardised(sample.table, weights, variables)
+        squares = lines**2
+        explained = ((lines * (weights * residuals)) @ lines.T) ** 2
+        explained = np.triu(explained / ((squares * weights) @ squares.T).clip(1), 1)
+        pair = np.unravel_index(explained.argmax(), explained.shape)
+        noise = residuals**2 @ weights * sample.case_weight / sample.total_weight
+        is_strong = explained[pair] > max(least, _LEAST_EVIDENCE * noise, 1e-20)
+        return variables[list(pair)].tolist() if is_strong else []
+
+    def grow(self, sample: Sample, target: _Target) -> NodeFits:
+        """Grow a tree on a target, and fit its nodes to y."""
+        grown_on, workers = sample, self._workers
+        if target.trend is not None:
+            y = self._residuals(sample, target.trend)
+            if target.variable is not None:
+                weights = np.zeros(sample.table.n_rows)
+                own = slice(None) if sample.rows is None else sample.rows
+                weights[own] = relative_weights(sample)
+                y *= self._design.standardised(sample.table, weights, np.array([target.variable]))[
+                    0, own
+                ]
+            grown_on = replace(sample, y=y[:, None])
+        learner = self._recipe.learner_for(grown_on.summary)
+        rows = LocalRows(grown_on, learner, workers, self._prepared.get(sample.n_rows))
+        self._prepared[sample.n_rows] = rows.table
+        return self.fit_nodes(grow(rows), sample)
+
+    def trend(self, fits: NodeFits) -> LinearModels:
+        """Return the root's model, with the bounds of the whole sample in place of a trial's."""
+        root, design = fits.models().take(np.zeros(1, np.intp)), self._design
+        is_number = root.codes == NUMBER
+        places = design.features[: len(design.lows) - 1].searchsorted(root.features[is_number])
+        root.lows[is_number], root.highs[is_number] = design.lows[places], design.highs[places]
+        return replace(root, least=design.lows[-1:], greatest=design.highs[-1:])

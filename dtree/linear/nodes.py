@@ -1,0 +1,132 @@
+"""The linear model of each node of a given tree."""
+
+from functools import partial
+
+import numpy as np
+
+from dtree._core.linear.moments import Moments, group_by_node
+from dtree._core.linear.ridge import NodeModels
+from dtree._core.table.matrix import Matrix
+from dtree.linear.design import Design
+from dtree.model.linear import LinearModels
+from dtree.sample import Sample
+from dtree.threads import Workers
+from dtree.tree import Tree, routing
+
+# A leaf's rows are summed in parts, which do not depend on the number of threads.
+_LEAST_ROWS_IN_A_PART, _MOST_PARTS = 4096, 128
+# New rows often fall outside the range of a few, so it is widened by this many parts in n, but not
+# beyond the root's.
+_MARGIN = 8
+_LEAST_SAVING = 1e-10  # of the root's variance; less is rounding error
+
+
+def relative_weights(sample: Sample) -> np.ndarray:
+    """Return the weights as parts of the greatest, so that their sums cannot overflow."""
+    return (
+        np.ones(sample.n_rows) if sample.weights is None else sample.weights / sample.weights.max()
+    )
+
+
+class NodeFits:
+    """A tree with the models that some rows give its nodes.
+
+    Attributes
+    ----------
+    stays_split : ndarray of bool
+        The splits that beat their node's own model, once degrees of freedom are paid for.
+    saving : float
+        What they save in all, as a mean square in the scale of the design's target.
+    """
+
+    def __init__(
+        self,
+        tree: Tree,
+        sample: Sample,
+        design: Design,
+        strength: float,
+        max_terms: int,
+        workers: Workers,
+    ) -> None:
+        self._tree, self._design = tree, design
+        weights = relative_weights(sample)
+        self._moments = self._count(sample, weights, workers)
+        self._total_weight = weights.sum()
+        self._cases = tree.weighted_n_node_samples / sample.case_weight
+        case_weight = sample.case_weight / sample.total_weight * self._total_weight
+        self._fits = NodeModels(self._moments, tree.parent, case_weight, strength, max_terms)
+        self.stays_split, self.saving = self._prune()
+
+    def _count(self, sample: Sample, weights: np.ndarray, workers: Workers) -> Moments:
+        tree, design = self._tree, self._design
+        leaves = routing.apply(tree, sample.table, workers.n_threads)
+        order, offsets = group_by_node(
+            leaves if sample.rows is None else leaves[sample.rows], tree.node_count
+        )
+        size = max(_LEAST_ROWS_IN_A_PART, sample.n_rows // _MOST_PARTS)
+        owners, tasks = tree.parent.tolist(), []
+        for leaf in np.flatnonzero(np.diff(offsets)).tolist():
+            rows = order[offsets[leaf] : offsets[leaf + 1]]
+            tasks.append((leaf, rows[:size]))
+            for start in range(size, len(rows), size):
+                tasks.append((len(owners), rows[start : start + size]))
+                owners.append(leaf)
+        moments, matrix = Moments(design, len(owners)), Matrix(sample.table.values)
+        count = partial(moments.count, design, matrix, sample.rows, sample.y[:, 0].copy(), weights)
+        if workers.parts_for(sample.n_rows * len(design.features)) > 1:
+            workers.run(count, tasks)
+        else:
+            for task in tasks:
+                count(*task)
+        moments.merge(np.array(owners, np.intp))
+        return moments
+
+    def _prune(self) -> tuple[np.ndarray, float]:
+        tree, costs = self._tree, (np.asarray(self._fits.costs) / self._total_weight).tolist()
+        least_saving = _LEAST_SAVING * self._fits.deviations[0, len(self._design.lows) - 1] ** 2
+        stays_split, unsplit = np.zeros(tree.node_count, bool), costs[0]
+        for node in np.flatnonzero(tree.n_children)[::-1].tolist():
+            first = tree.first_child.item(node)
+            below = costs[first] + costs[first + 1] + least_saving
+            stays_split[node], costs[node] = below < costs[node], min(below, costs[node])
+        return stays_split, unsplit - costs[0]
+
+    def counted_tree(self) -> Tree:
+        """Return the tree with the mean and variance of the targets, whatever it grew on."""
+        n_nodes, scale = self._tree.node_count, self._design.scales[-1]
+        means = self._moments.arrays()[0][:n_nodes, -1] / scale
+        deviations = np.asarray(self._fits.deviations)[:, len(self._design.lows) - 1] / scale
+        with np.errstate(over="ignore"):
+            variances = np.minimum(deviations**2, np.finfo(np.float64).max)
+        return self._tree.replace(value=means[:, None, None], impurity=variances)
+
+    def models(self) -> LinearModels:
+        """Return the models in the columns' own units."""
+        design, fits, n_nodes = self._design, self._fits, self._tree.node_count
+        n_scaled, target_scale = len(design.lows), design.scales[-1]
+        # An indicator has the origin 0, the range from 0 to 1 and the scale 1.
+        origins, lows, highs = padded = np.zeros((3, n_nodes, len(design.features)))
+        highs += 1
+        origin, low, high = (array[:n_nodes] for array in self._moments.arrays())
+        margin = (high - low).clip(0) * (_MARGIN / self._cases.clip(1)[:, None])
+        for array, scaled in zip(padded, (origin, low - margin, high + margin), strict=True):
+            array[:, :n_scaled] = scaled.clip(low[0], high[0]) / design.scales
+        scales = np.append(design.scales, np.ones(len(design.features) - n_scaled))
+        slopes = np.asarray(fits.slopes)
+        levels, means = np.asarray(fits.levels) / target_scale, origins + fits.means / scales
+        with np.errstate(all="ignore"):
+            weights = np.ldexp(slopes, np.frexp(scales)[1] - np.frexp(target_scale)[1])
+            sizes = np.where(weights != 0, np.abs(weights) * np.maximum(-lows, highs), 0)
+            # If a sum might overflow in these units, the node predicts a constant.
+            weights[~np.isfinite(2 * sizes.sum(axis=1) + np.abs(levels))] = 0
+            spreads = np.abs(slopes) * fits.deviations / target_scale
+        terms = weights.nonzero()
+        return LinearModels(
+            np.count_nonzero(weights, axis=1),
+            levels - (weights * means).sum(axis=1),
+            lows[:, n_scaled - 1].copy(),
+            highs[:, n_scaled - 1].copy(),
+            design.features[terms[1]],
+            design.codes[terms[1]],
+            *(array[terms] for array in (weights, lows, highs, origins, spreads)),
+        )
