@@ -167,7 +167,7 @@ cdef class NodeModels:
         self.levels[node] = mean + pull
 
         # In few rows, any few columns could stand in for the true ones.
-        self.blend(node, n / (n + cases) if strength else 0)
+        self.blend(node, min(ridge, 1) * n / (n + cases))
         # A term must stand out from its own error, which shrinkage has lowered.
         self.choose_terms(max_terms, 2 * noise / cases / (1 + 4 * ridge))
         cdef double loss = variance + pull * pull
