@@ -39,8 +39,8 @@ def first_rows(share: float, data: Dataset) -> Dataset:
     return replace(data, X=data.X[:n_rows], y=data.y[:n_rows])
 
 
-def many_classes_with_missing() -> Dataset:
-    data = synthetic(100_000, 10, 20)
+def many_classes_with_missing(n_rows: int, **options: float) -> Dataset:
+    data = synthetic(n_rows, 10, 20, **options)
     data.X[np.random.default_rng(1).random(data.X.shape) < 0.15] = np.nan
     return data
 
@@ -106,8 +106,14 @@ def jobs() -> Iterator[Job]:
     tenth = Contender(c45.run, partial(first_rows, 1 / 10))
     yield job(
         "C4.5, 20 classes, 15% missing, 100,000 x 10",
-        many_classes_with_missing,
+        partial(many_classes_with_missing, 100_000),
         {"dtree": c45, "dtree, 10,000 rows": tenth, RELEASE: c45},
+        {RELEASE: 3},
+    )
+    yield job(
+        "C4.5, 20 classes of pure noise, 15% missing, 20,000 x 10",
+        partial(many_classes_with_missing, 20_000, noise=1e6),
+        {"dtree": c45, RELEASE: c45},
         {RELEASE: 3},
     )
 

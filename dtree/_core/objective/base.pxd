@@ -1,3 +1,4 @@
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from dtree._core.memory cimport Buffer
@@ -32,7 +33,7 @@ cdef struct Parent:  # the rows that a split divides
     double per_output
     double score
     double gain_scale  # for one sum: gain x gain_scale x left weight x right weight <= deviation²
-    double* scratch  # as long as `whole.sums`
+    double* scratch  # three times as long as `whole.sums`
 
 
 cdef struct Moments:  # of one branch and output
@@ -50,6 +51,18 @@ cdef struct Branches:  # one output of the rows of a binary split
     Py_ssize_t stride
     const double* weights
     const uint32_t* target_order
+
+
+cdef struct Block:  # consecutive rows in a column's order
+    Py_ssize_t start
+    Statistics before  # of the rows to its left
+    double bound  # on the gain of its cuts
+    double first_gain  # roughly that of the cut before it; negative if not worked out
+
+
+cdef struct Estimate:  # of one cut
+    double gain
+    double left_weight
 
 
 cdef struct OrderedCut:
@@ -86,9 +99,12 @@ cdef class Objective:
         self, const Parent* parent, const double* over, const double* under, double first,
         double last,
     ) noexcept nogil
-    cdef Py_ssize_t skip_cuts(
-        self, const Parent* parent, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop,
-        Statistics* left, double to_beat,
+    cdef void bound_blocks(
+        self, const Parent* parent, Block* blocks, Py_ssize_t n, double to_beat
+    ) noexcept nogil
+    cdef double estimate_cuts(
+        self, const Parent* parent, const uint32_t* entries, Py_ssize_t n, Statistics* left,
+        Estimate* cuts,
     ) noexcept nogil
 
     # Gain where it is no function of the sums.
@@ -111,6 +127,23 @@ cdef inline void set_whole(Objective objective, Parent* parent, Statistics whole
     parent.per_output = 1.0 / parent.n_outputs
     parent.score = objective.branch_score(parent, whole.sums, whole.weight, False)
     parent.gain_scale = parent.per_weight / objective.bound_coefficient(parent)
+
+
+cdef inline double bound_classes(
+    Objective objective, const Parent* parent, const Statistics* before, const Statistics* after
+) noexcept nogil:
+    """Bound the gain of the cuts between two left sides of a node with classes."""
+    cdef double* over = parent.scratch
+    cdef double* under = parent.scratch + parent.n_sums
+    cdef double share, own
+    cdef Py_ssize_t k
+    if not (before.weight > 0 and after.weight < parent.whole.weight):
+        return INFINITY
+    for k in range(parent.n_sums):  # a class deviates most if its rows all come first, or all last
+        share, own = parent.whole.sums[k] * parent.per_weight, after.sums[k] - before.sums[k]
+        over[k] = after.sums[k] - share * (before.weight + own)
+        under[k] = share * (after.weight - own) - before.sums[k]
+    return objective.upper_bound(parent, over, under, before.weight, after.weight)
 
 
 cdef inline double row_weight(const Parent* parent, Py_ssize_t position) noexcept nogil:

@@ -115,21 +115,36 @@ cdef class Objective:
         """
         return INFINITY
 
-    cdef Py_ssize_t skip_cuts(
-        self, const Parent* parent, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop,
-        Statistics* left, double to_beat,
+    cdef void bound_blocks(
+        self, const Parent* parent, Block* blocks, Py_ssize_t n, double to_beat
     ) noexcept nogil:
-        """For one output of many classes, return the next entry whose cut may gain `to_beat`.
+        """For one output of many classes, bound `n` blocks. Each ends where the next starts."""
+        cdef Py_ssize_t i
+        for i in range(n):
+            blocks[i].bound = bound_classes(self, parent, &blocks[i].before, &blocks[i + 1].before)
+            blocks[i].first_gain = -1
+            if i and blocks[i].bound > to_beat:
+                blocks[i].first_gain = self.gain(
+                    parent, blocks[i].before.sums, blocks[i].before.weight
+                )
+                to_beat = max(to_beat, blocks[i].first_gain)
 
-        The entries before it are added to the weight and sums of `left`.
+    cdef double estimate_cuts(
+        self, const Parent* parent, const uint32_t* entries, Py_ssize_t n, Statistics* left,
+        Estimate* cuts,
+    ) noexcept nogil:
+        """For one output of many classes, estimate the cut before each entry.
+
+        Add the entries to the weight and sums of `left`, and return the most that a gain is off by.
         """
+        cdef Py_ssize_t i
         cdef double weight
-        while start < stop and not entries[start] >> 31:
-            weight = row_weight(parent, entries[start] & POSITION)
-            left.sums[parent.labels[entries[start] & POSITION]] += weight
+        for i in range(n):
+            cuts[i] = Estimate(INFINITY, left.weight)
+            weight = row_weight(parent, entries[i] & POSITION)
+            left.sums[parent.labels[entries[i] & POSITION]] += weight
             left.weight += weight
-            start += 1
-        return start
+        return 0
 
     cdef int rate_cuts(
         self, const Parent* parent, const int32_t* order, OrderedCut* cuts, Buffer* scratch

@@ -2,21 +2,46 @@
 
 import numpy as np
 
-from libc.math cimport M_LN2, fabs, log
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.math cimport M_LN2, fabs, log, log2
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from dtree._core.numbers cimport larger, surprise
-from dtree._core.objective.base cimport Objective, Parent, Statistics, row_weight
+from dtree._core.numbers cimport larger, smaller, surprise
+from dtree._core.objective.base cimport Block, Estimate, Objective, Parent, Statistics, row_weight
 from dtree._core.objective.divergence cimport divergence_bound
 from dtree._core.records cimport POSITION
 
 cdef enum:
     TABLE_SIZE = 1 << 16
+    # The entropy of a share and its complement is close to a parabola in each of 2^PIECE_BITS
+    # pieces of each octave of the lesser one.
+    OCTAVES = 40
+    PIECE_BITS = 5
+    N_PIECES = ((OCTAVES - 1) << PIECE_BITS) + 1
 
+cdef double ROUGHNESS = 4e-7  # of a gain from those parabolas, for each unit of weight
 cdef double[::1] table = np.arange(TABLE_SIZE) * np.log2(np.arange(TABLE_SIZE).clip(1))
-cdef double[::1] mantissa_logs = np.log2(1 + np.arange(1025) / 1024)
-cdef double ROUGHNESS = 2e-7
+cdef double parabolas[N_PIECES][3]
+
+
+cdef void fit_parabolas() noexcept:
+    """Interpolate each piece at its Chebyshev nodes."""
+    cdef double x[3]
+    cdef double y[3]
+    cdef double width, slope, bend
+    cdef int piece, k
+    for piece in range(N_PIECES):
+        width = 2.0 ** ((piece >> PIECE_BITS) - OCTAVES - PIECE_BITS)
+        for k in range(3):
+            x[k] = width * ((1 << PIECE_BITS) + piece % (1 << PIECE_BITS) + 0.5 + 0.433 * (k - 1))
+            y[k] = surprise(x[k]) + surprise(1 - x[k])
+        slope = (y[1] - y[0]) / (x[1] - x[0])
+        bend = ((y[2] - y[1]) / (x[2] - x[1]) - slope) / (x[2] - x[0])
+        parabolas[piece][0] = y[0] - x[0] * (slope - bend * x[1])
+        parabolas[piece][1], parabolas[piece][2] = slope - bend * (x[0] + x[1]), bend
+
+
+fit_parabolas()
 
 
 cdef inline double xlogx(const Parent* parent, double x) noexcept nogil:
@@ -28,15 +53,53 @@ cdef inline double xlogx(const Parent* parent, double x) noexcept nogil:
     return x * log(x) * (1 / M_LN2)
 
 
-cdef inline double rough_xlogx(const Parent* parent, double x) noexcept nogil:
-    """Return x log2(x) to within ``x * ROUGHNESS``, by interpolating in a table of mantissas."""
+cdef inline double mixing(double part, double total, double inverse, bint is_tabled) noexcept nogil:
+    """Return roughly the bits that tell a part of a total from the rest.
+
+    A cut gains those of its left weight, less those of each class's.
+    """
     cdef uint64_t bits
-    if not (parent.is_weighted and x > 1e-300):
-        return xlogx(parent, x)
-    memcpy(&bits, &x, 8)
-    cdef const double* ends = &mantissa_logs[bits >> 42 & 1023]
-    cdef double within = <int64_t> (bits & (1ULL << 42) - 1) / <double> (1ULL << 42)
-    return x * (<int64_t> (bits >> 52) - 1023 + ends[0] + (ends[1] - ends[0]) * within)
+    if is_tabled:
+        return table[<int32_t> total] - table[<int32_t> part] - table[<int32_t> (total - part)]
+    cdef double share = larger(smaller(part, total - part) * inverse, 1.0 / (1ULL << OCTAVES))
+    memcpy(&bits, &share, 8)
+    cdef const double* own = parabolas[(bits >> 52 - PIECE_BITS) - (1023 - OCTAVES << PIECE_BITS)]
+    return total * (own[0] + share * (own[1] + share * own[2]))
+
+
+cdef inline double* invert_totals(const Parent* parent) noexcept nogil:
+    cdef double* inverses = parent.scratch + parent.n_sums
+    cdef Py_ssize_t k
+    for k in range(parent.n_sums):
+        inverses[k] = 1 / larger(parent.whole.sums[k], 1e-300)
+    return inverses
+
+
+cdef inline void estimate_cuts(
+    const Parent* parent, const uint32_t* entries, Py_ssize_t n, Statistics* left, Estimate* cuts,
+    bint is_tabled,
+) noexcept nogil:
+    """Only one class's term changes as a row crosses."""
+    cdef Parent own = parent[0]
+    cdef const double* totals = own.whole.sums
+    cdef const double* inverses = totals if is_tabled else invert_totals(parent)
+    cdef double* sums = left.sums
+    cdef double* terms = own.scratch
+    cdef double moved = left.weight, total = 0, term, weight
+    cdef Py_ssize_t k, at, i
+    for k in range(own.n_sums):
+        terms[k] = mixing(sums[k], totals[k], inverses[k], is_tabled)
+        total += terms[k]
+    for i in range(n):
+        cuts[i].gain = mixing(moved, own.whole.weight, own.per_weight, is_tabled) - total
+        cuts[i].left_weight, at = moved, entries[i] & POSITION
+        k, weight = own.labels[at], 1 if is_tabled else row_weight(&own, at)
+        sums[k] = term = sums[k] + weight
+        term = mixing(term, totals[k], inverses[k], is_tabled)
+        total += term - terms[k]
+        terms[k] = term
+        moved += weight
+    left.weight = moved
 
 
 cdef class Entropy(Objective):
@@ -78,32 +141,42 @@ cdef class Entropy(Objective):
                 nats += divergence_bound(over[k], under[k], share * first, share * right)
         return nats * parent.per_output / M_LN2
 
-    cdef Py_ssize_t skip_cuts(
-        self, const Parent* parent, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop,
-        Statistics* left, double to_beat,
+    cdef void bound_blocks(
+        self, const Parent* parent, Block* blocks, Py_ssize_t n, double to_beat
     ) noexcept nogil:
-        # Only one class's terms change as a row crosses.
+        # The left weight's term is concave, and lies under its tangent. With that in its place,
+        # the gain is convex in each class's weight, so each class takes its better end of a block.
         cdef const double* totals = parent.whole.sums
-        cdef double* sums = left.sums
+        cdef const double* inverses = invert_totals(parent)
+        cdef const Statistics* before
+        cdef const Statistics* after
         cdef double* terms = parent.scratch
-        cdef double whole = parent.whole.weight, moved = left.weight, total = 0, term, weight
-        cdef double needed = to_beat + parent.score - 2 * ROUGHNESS * whole * parent.is_weighted
-        cdef Py_ssize_t k, at
+        cdef double whole = parent.whole.weight, total = 0, middle, slope, bound, term, rise
+        cdef Py_ssize_t i, k
         for k in range(parent.n_sums):
-            terms[k] = rough_xlogx(parent, sums[k]) + rough_xlogx(parent, totals[k] - sums[k])
+            terms[k] = mixing(blocks.before.sums[k], totals[k], inverses[k], False)
             total += terms[k]
-        while start < stop:
-            if entries[start] >> 31 and (
-                total - rough_xlogx(parent, moved) - rough_xlogx(parent, whole - moved) >= needed
-            ):
-                break
-            at = entries[start] & POSITION
-            k, weight = parent.labels[at], row_weight(parent, at)
-            sums[k] += weight
-            term = rough_xlogx(parent, sums[k]) + rough_xlogx(parent, totals[k] - sums[k])
-            total += term - terms[k]
-            terms[k] = term
-            moved += weight
-            start += 1
-        left.weight = moved
-        return start
+        for i in range(n):
+            before, after = &blocks[i].before, &blocks[i + 1].before
+            blocks[i].first_gain = mixing(before.weight, whole, parent.per_weight, False) - total
+            middle = (before.weight + after.weight) / 2
+            middle = larger(smaller(middle, whole * (1 - 1e-9)), whole * 1e-9)
+            slope = log2(whole / middle - 1)
+            bound = mixing(middle, whole, parent.per_weight, False) - total
+            bound, total = bound + slope * (before.weight - middle), 0
+            for k in range(parent.n_sums):
+                term = mixing(after.sums[k], totals[k], inverses[k], False)
+                rise = terms[k] - term + slope * (after.sums[k] - before.sums[k])
+                bound += (rise + fabs(rise)) / 2
+                terms[k], total = term, total + term
+            blocks[i].bound = bound + ROUGHNESS * whole
+
+    cdef double estimate_cuts(
+        self, const Parent* parent, const uint32_t* entries, Py_ssize_t n, Statistics* left,
+        Estimate* cuts,
+    ) noexcept nogil:
+        if not parent.is_weighted and parent.whole.weight < TABLE_SIZE:
+            estimate_cuts(parent, entries, n, left, cuts, True)
+            return 0
+        estimate_cuts(parent, entries, n, left, cuts, False)
+        return ROUGHNESS * parent.whole.weight

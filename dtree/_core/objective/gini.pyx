@@ -1,11 +1,13 @@
 """The Gini impurity."""
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from dtree._core.numbers cimport larger
-from dtree._core.objective.base cimport Parent, Statistics, row_weight
+from dtree._core.objective.base cimport Estimate, Parent, Statistics, row_weight
 from dtree._core.objective.quadratic cimport Quadratic
 from dtree._core.records cimport POSITION
+
+cdef double ROUGHNESS = 1e-9  # of an estimated gain, for each unit of weight
 
 
 cdef class Gini(Quadratic):
@@ -26,33 +28,30 @@ cdef class Gini(Quadratic):
     cdef double bound_coefficient(self, const Parent* parent) noexcept nogil:
         return 2
 
-    cdef Py_ssize_t skip_cuts(
-        self, const Parent* parent, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop,
-        Statistics* left, double to_beat,
+    cdef double estimate_cuts(
+        self, const Parent* parent, const uint32_t* entries, Py_ssize_t n, Statistics* left,
+        Estimate* cuts,
     ) noexcept nogil:
         # Each side's sum of squared class weights changes by one term as a row crosses.
         cdef const double* totals = parent.whole.sums
+        cdef const int32_t* labels = parent.labels
         cdef double* sums = left.sums
-        cdef double left_squares = 0, right_squares = 0, squares = 0, weight
+        cdef double left_squares = 0, right_squares = 0, squares = 0, weight, rest
         cdef double whole = parent.whole.weight, moved = left.weight
-        cdef Py_ssize_t k, at
+        cdef Py_ssize_t k, at, i
         for k in range(parent.n_sums):
             left_squares += sums[k] * sums[k]
             right_squares += (totals[k] - sums[k]) * (totals[k] - sums[k])
             squares += totals[k] * totals[k]
-        cdef double needed = to_beat + squares * parent.per_weight if to_beat >= 0 else 0
-        while start < stop:
-            if entries[start] >> 31 & (
-                left_squares * (whole - moved) + right_squares * moved
-                >= needed * moved * (whole - moved)
-            ):
-                break
-            at = entries[start] & POSITION
-            k, weight = parent.labels[at], row_weight(parent, at)
+        squares *= parent.per_weight
+        for i in range(n):
+            rest = whole - moved
+            cuts[i].gain = (left_squares * rest + right_squares * moved) / (moved * rest) - squares
+            cuts[i].left_weight, at = moved, entries[i] & POSITION
+            k, weight = labels[at], row_weight(parent, at)
             left_squares += weight * (2 * sums[k] + weight)
             right_squares -= weight * (2 * (totals[k] - sums[k]) - weight)
             sums[k] += weight
             moved += weight
-            start += 1
         left.weight = moved
-        return start
+        return ROUGHNESS * whole * parent.is_weighted

@@ -6,10 +6,11 @@ from libc.string cimport memset
 
 from dtree._core.batch cimport index_at, test_of
 from dtree._core.memory cimport prefetch, reserve
-from dtree._core.numbers cimport larger, smaller
+from dtree._core.numbers cimport smaller
 from dtree._core.records cimport AT_BIN, AT_MISSING, AT_THRESHOLD, AT_ZERO, IS_MISSING, POSITION
 from dtree._core.table.prepared cimport PreparedTable, code_at, count_bins
-from dtree._core.tree.route cimport branch_of
+from dtree._core.tree.route cimport category_branch
+from dtree._core.vector.dispatch cimport loops
 
 cdef enum:
     ROW_BLOCK = 1024
@@ -114,14 +115,15 @@ cdef int branch_by_values(
     while start < node.count:
         size = min(node.count - start, ROW_BLOCK)
         batch.table.matrix.tested_values(test, batch.rows + node.start + start, size, values)
-        for i in range(size):
+        if test.n_levels == 0:
+            loops.cut_values(values, size, test.threshold, test.missing_branch, branches + start)
+        for i in range(size if test.n_levels else 0):
             if branch_of_code == NULL:
-                branches[start + i] = branch_of(test, values[i])
+                branches[start + i] = category_branch(test, values[i])
             else:
                 branches[start + i] = branch_of_code[<int64_t> smaller(values[i], n_codes)]
-        for i in range(size if is_random else 0):  # no scan has seen the cut's neighbours
-            split.low = larger(values[i] if values[i] <= test.threshold else -INFINITY, split.low)
-            split.high = smaller(values[i] if values[i] > test.threshold else INFINITY, split.high)
+        if is_random:  # no scan has seen the cut's neighbours
+            loops.find_neighbours(values, size, test.threshold, &split.low, &split.high)
         start += size
     return 0
 

@@ -47,8 +47,7 @@ cdef void extract_indices(
         if branches[at] < 0:
             own_places[at] = fractional_place(cursor, places[at], successor.labels)
     for index in range(first, stop):
-        memcpy(copy, index_at(batch, index, node), 4 * n)
-        loops.partition(copy, n, own_places, copy + n)
+        loops.partition(index_at(batch, index, node), n, own_places, copy, copy + n)
         memcpy(index_at(successor, index, child), copy, 4 * child.count)
 
 
@@ -84,28 +83,32 @@ cdef int move_family_indices(
 ) except -1 nogil:
     cdef const Node* node = family.node
     cdef const uint32_t* places = batch.places + node.start
-    cdef Py_ssize_t n = family.n_children, index, child, n_open = 0
+    cdef Py_ssize_t n = family.n_children, index, child, n_left, n_open = 0
+    cdef uint32_t* entries
     cdef uint32_t* spare
+    cdef uint64_t* cells
     cdef Node* right
     if family.is_paired:
         spare = <uint32_t*> reserve(scratch, 4 * node.count + 64)
         for index in range(first, min(stop, batch.n_indices)):
-            loops.partition(index_at(batch, index, node), node.count, places, spare)
+            entries = index_at(batch, index, node)
+            n_left = loops.partition(entries, node.count, places, entries, spare)
+            memcpy(entries + n_left, spare, 4 * (node.count - n_left))
         if stop > batch.n_indices:  # the sparse cells count as one more index
-            right = node_at(problem, family.children, 1)
-            family.children.cell_start = node.cell_start
-            family.children.cell_count = finish_partition(
-                batch.cells + node.cell_start, node.cell_count, places,
-                <uint64_t*> reserve(scratch, 8 * node.cell_count + 64), Cursors(0, 0, 0, 0),
+            cells = batch.cells + node.cell_start
+            spare = <uint32_t*> reserve(scratch, 8 * node.cell_count + 64)
+            n_left = finish_partition(
+                cells, node.cell_count, places, cells, <uint64_t*> spare, Cursors(0, 0, 0, 0)
             )
-            right.cell_start = node.cell_start + family.children.cell_count
-            right.cell_count = node.cell_count - family.children.cell_count
+            right = node_at(problem, family.children, 1)
+            family.children.cell_start, family.children.cell_count = node.cell_start, n_left
+            right.cell_start, right.cell_count = node.cell_start + n_left, node.cell_count - n_left
+            memcpy(cells + n_left, spare, 8 * right.cell_count)
         return 0
     cdef Cursor* cursors = <Cursor*> reserve(
         scratch, n * (sizeof(Cursor) + 4) + 12 * node.count + 64
     )
     cdef int32_t* open_children = <int32_t*> (cursors + n)
-    cdef const uint32_t* entries
     cdef int64_t n_fractional = -node.count
     spare = <uint32_t*> (open_children + n)
     for child in range(n):

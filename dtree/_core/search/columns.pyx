@@ -49,11 +49,12 @@ cdef class ColumnSearch:
     def __init__(self, Problem problem):
         cdef Search* s = &self.search
         cdef Py_ssize_t n = problem.n_stats
-        cdef double* sums = <double*> memset(reserve(&s.scratch.sums, 8 * 9 * n), 0, 8 * 9 * n)
+        cdef double* sums = <double*> memset(reserve(&s.scratch.sums, 8 * 12 * n), 0, 8 * 12 * n)
         self.problem = problem
         s.node.sums, s.missing.sums, s.known.sums = sums, sums + n, sums + 2 * n
         s.left.sums, s.over, s.under = sums + 3 * n, sums + 4 * n, sums + 5 * n
-        s.parent.scratch, s.spare = sums + 6 * n, sums + 7 * n  # the spare is twice as long
+        s.spare, s.parent.scratch = sums + 6 * n, sums + 8 * n  # the spare is twice as long
+        s.resumed = sums + 11 * n
         s.classes = <int32_t*> reserve(&s.scratch.classes, 4 * n)
         s.objective = <void*> problem.objective
         s.rule = NULL if problem.rule is None else <void*> problem.rule

@@ -9,10 +9,12 @@ from libc.stdint cimport int64_t, uint64_t
 
 from dtree._core.memory cimport reserve
 from dtree._core.numbers cimport larger, smaller
-from dtree._core.objective.base cimport Objective, Parent, row_weight
+from dtree._core.objective.base cimport Block, Estimate, Objective, Parent, bound_classes
 from dtree._core.records cimport LABEL_SHIFT, NEW_VALUE, POSITION
 from dtree._core.search.responses cimport ManyClasses, ManyOutputs, OneTarget, TwoClasses
-from dtree._core.search.state cimport clear_statistics, left_gain, offer, tighten_bound
+from dtree._core.search.state cimport (
+    clear_statistics, copy_statistics, is_large_enough, left_gain, offer, tighten_bound
+)
 from dtree._core.vector.dispatch cimport loops
 from dtree._core.vector.loops cimport add_deviations
 
@@ -37,22 +39,14 @@ cdef enum:
     MIN_BLOCK = 16
     MAX_BLOCK = 512
     FEW_CLASSES = 16
+    ROWS_PER_CLASS = 64  # with fewer, the bounds of many classes rule too little out
     MANY_OUTPUTS = 12  # enough for wide vectors to repay a call
 
+cdef double IF_TIED[2]
+IF_TIED[:] = [-INFINITY, 0]  # by whether an entry starts a new value
 cdef uint64_t ONE_HOT[FEW_CLASSES][2]
 for label in range(FEW_CLASSES):
     ONE_HOT[label][label // 8] = 1ULL << 8 * (label % 8)
-
-
-cdef struct Block:  # followed by the left sums at its start
-    Py_ssize_t start
-    int64_t count
-    double weight
-    double bound
-
-
-cdef inline double* sums_of(Block* block) noexcept nogil:
-    return <double*> (block + 1)
 
 
 cdef inline double weight_of(const Parent* p, uint32_t entry, weighting_t* w) noexcept nogil:
@@ -183,30 +177,84 @@ cdef inline void walk_one_sum(
     store_sum(&s.left, total, r)
 
 
-cdef inline void walk(
+cdef inline double best_estimate(
+    const Estimate* cuts, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef double lanes[4]
+    cdef Py_ssize_t i, k
+    for k in range(4):
+        lanes[k] = -INFINITY
+    while start + 4 <= stop:
+        for k in range(4):
+            lanes[k] = larger(cuts[start + k].gain + IF_TIED[entries[start + k] >> 31], lanes[k])
+        start += 4
+    for i in range(start, stop):
+        lanes[0] = larger(cuts[i].gain + IF_TIED[entries[i] >> 31], lanes[0])
+    return larger(larger(lanes[0], lanes[1]), larger(lanes[2], lanes[3]))
+
+
+cdef inline int walk_classes(
+    Search* s, const uint32_t* entries, Py_ssize_t n, weighting_t* w
+) except -1 nogil:
+    """Estimate every cut, and then go back to offer those that come close to the best."""
+    cdef Estimate* cuts = <Estimate*> reserve(&s.scratch.estimates, n * sizeof(Estimate))
+    cdef Statistics before = Statistics(0, 0, s.resumed)
+    cdef Py_ssize_t n_sums = s.parent.n_sums, first = 0, stop = n, moved, i
+    copy_statistics(&before, &s.left, n_sums)
+    cdef double error = (<Objective> s.objective).estimate_cuts(
+        &s.parent, entries, n, &s.left, cuts
+    ) + s.tolerance
+    s.left.count += n
+    while first < stop and not is_large_enough(s, before.count + first, cuts[first].left_weight):
+        first += 1
+    while stop > first and not is_large_enough(
+        s, before.count + stop - 1, cuts[stop - 1].left_weight
+    ):
+        stop -= 1
+    cdef double best = best_estimate(cuts, entries, first, stop), to_beat = s.to_beat, hoped
+    if to_beat >= 0 and best + error <= to_beat:
+        return 0
+    cdef Statistics end = s.left
+    cdef bint was_in_doubt = s.is_in_doubt
+    hoped = best - error - 2 * s.tolerance - 16 * s.margin
+    if s.may_tighten and to_beat < hoped < INFINITY:
+        s.to_beat, s.is_in_doubt = hoped, s.margin > 0
+    s.left.sums = s.over
+    while True:
+        copy_statistics(&s.left, &before, n_sums)
+        hoped, moved = s.to_beat, 0
+        for i in range(first, stop):
+            if (not cuts[i].gain + error <= s.to_beat) & (entries[i] >> 31):
+                add_block(s, entries + moved, i - moved, &s.left, <ManyClasses*> NULL, w)
+                s.left.weight, moved = cuts[i].left_weight, i
+                offer_before(s, entries, i)
+        if s.to_beat != hoped or hoped == to_beat:
+            break
+        s.to_beat, s.is_in_doubt = to_beat, was_in_doubt  # the best estimate was too high
+    s.left = end
+    return 0
+
+
+cdef inline int walk(
     Search* s, const uint32_t* entries, Py_ssize_t start, Py_ssize_t stop, response_t* r,
     weighting_t* w,
-) noexcept nogil:
+) except -1 nogil:
     """Offer the cut before each entry that starts a new value, and move the entry to the left."""
-    cdef int64_t count_before = s.left.count - start
+    cdef Py_ssize_t i
     cdef double weight
     if response_t is TwoClasses or response_t is OneTarget:
         walk_one_sum(s, entries, start, stop, r, w)
+    elif response_t is ManyClasses:
+        walk_classes(s, entries + start, stop - start, w)
     else:
-        while True:
-            if response_t is ManyClasses:
-                start = (<Objective> s.objective).skip_cuts(
-                    &s.parent, entries, start, stop, &s.left, s.to_beat
-                )
-            s.left.count = count_before + start
-            if start == stop:
-                return
-            if entries[start] & NEW_VALUE:
-                offer_before(s, entries, start)
-            weight = row_weight(&s.parent, entries[start] & POSITION)
-            add_outputs(&s.parent, entries[start], weight, s.left.sums, NULL, NULL)
+        for i in range(start, stop):
+            if entries[i] & NEW_VALUE:
+                offer_before(s, entries, i)
+            weight = weight_of(&s.parent, entries[i], w)
+            add_outputs(&s.parent, entries[i], weight, s.left.sums, NULL, NULL)
+            s.left.count += 1
             s.left.weight += weight
-            start += 1
+    return 0
 
 
 cdef inline Py_ssize_t pass_ties(
@@ -230,19 +278,18 @@ cdef inline Py_ssize_t pass_ties(
     return stop
 
 
-cdef inline double bound_block(Search* s, Block* block, response_t* r) noexcept nogil:
-    """Bound the gain between the start of a block and `s.left`, which is its end."""
+cdef inline double bound_block(Search* s, const Statistics* before, response_t* r) noexcept nogil:
+    """Bound the gain of the cuts between an earlier left side and `s.left`."""
     cdef const Parent* p = &s.parent
-    cdef const double* before = sums_of(block)
-    cdef double first = block.weight, last = s.left.weight, whole = p.whole.weight, mean, reach
+    cdef double first = before.weight, last = s.left.weight, whole = p.whole.weight, mean, reach
     cdef const double* after = s.left.sums
     cdef double over, under
     cdef Py_ssize_t k
     if response_t is TwoClasses or response_t is OneTarget:
         mean = p.whole.sums[0] * p.per_weight
         if response_t is TwoClasses:  # a class deviates most if its rows all come first, or last
-            over = (1 - mean) * after[0] - mean * before[1]
-            under = mean * after[1] - (1 - mean) * before[0]
+            over = (1 - mean) * after[0] - mean * before.sums[1]
+            under = mean * after[1] - (1 - mean) * before.sums[0]
         else:
             over = s.over[0] - smaller(mean * first, mean * last)
             under = s.under[0] + larger(mean * first, mean * last)
@@ -251,16 +298,14 @@ cdef inline double bound_block(Search* s, Block* block, response_t* r) noexcept 
             first * (whole - first), last * (whole - last)
         ) and s.to_beat > s.tolerance:
             return -INFINITY
+    if p.labels != NULL:
+        return bound_classes(<Objective> s.objective, p, before, &s.left)
     if not (first > 0 and last < whole):
         return INFINITY
     for k in range(p.n_sums):
         mean = p.whole.sums[k] * p.per_weight
-        if p.labels != NULL:
-            s.over[k] = after[k] - mean * (first + after[k] - before[k])
-            s.under[k] = mean * (last - after[k] + before[k]) - before[k]
-        else:
-            s.over[k] -= smaller(mean * first, mean * last)
-            s.under[k] += larger(mean * first, mean * last)
+        s.over[k] -= smaller(mean * first, mean * last)
+        s.under[k] += larger(mean * first, mean * last)
     return (<Objective> s.objective).upper_bound(p, s.over, s.under, first, last)
 
 
@@ -290,47 +335,97 @@ cdef Py_ssize_t skip_quiet_blocks(
     return start
 
 
+cdef inline void open_block(
+    const Search* s, Block* block, Py_ssize_t start, double* sums
+) noexcept nogil:
+    block.start, block.before.sums = start, sums
+    copy_statistics(&block.before, &s.left, s.parent.n_sums)
+
+
+cdef inline Py_ssize_t keep_blocks(
+    Search* s, const uint32_t* entries, Py_ssize_t start, Py_ssize_t n, Py_ssize_t size,
+    Block* blocks, double* sums, response_t* r, weighting_t* w,
+) noexcept nogil:
+    """Move the entries to the left. List the blocks that may have the best cut, and count them."""
+    cdef Py_ssize_t n_sums = s.parent.n_sums, n_kept = 0, stop, k
+    cdef Block* block
+    while start < n:
+        if response_t is TwoClasses and weighting_t is Unweighted:
+            if size <= 2 * MIN_BLOCK:
+                start = skip_quiet_blocks(s, entries, start, n)
+        block = &blocks[n_kept]
+        open_block(s, block, start, sums + n_kept * n_sums)
+        if response_t is ManyOutputs:
+            for k in range(n_sums):
+                s.over[k], s.under[k] = s.left.sums[k], -s.left.sums[k]
+        stop = min(start + size, n)
+        add_block(s, entries + start, stop - start, &s.left, r, w)
+        block.bound = bound_block(s, &block.before, r)
+        start = pass_ties(s, entries, stop, n, r, w, 0)
+        if block.bound + s.tolerance > s.to_beat:
+            n_kept += 1
+            if start < n and s.may_tighten:
+                tighten_bound(s)
+    return n_kept
+
+
+cdef inline Py_ssize_t list_class_blocks(
+    Search* s, const uint32_t* entries, Py_ssize_t start, Py_ssize_t n, Py_ssize_t size,
+    Block* blocks, double* sums, weighting_t* w,
+) noexcept nogil:
+    """Do as `keep_blocks` for many classes, whose blocks are all listed and bounded together."""
+    cdef Py_ssize_t n_blocks = 0, best = 0, stop, i
+    cdef double best_gain = s.to_beat
+    while True:
+        open_block(s, &blocks[n_blocks], start, sums + n_blocks * s.parent.n_sums)
+        if start == n:
+            break
+        stop = min(start + size, n)
+        add_block(s, entries + start, stop - start, &s.left, <ManyClasses*> NULL, w)
+        start, n_blocks = pass_ties(s, entries, stop, n, <ManyClasses*> NULL, w, 0), n_blocks + 1
+    (<Objective> s.objective).bound_blocks(&s.parent, blocks, n_blocks, s.to_beat)
+    for i in range(1, n_blocks if s.may_tighten else 0):
+        if blocks[i].first_gain > best_gain and is_large_enough(
+            s, blocks[i].before.count, blocks[i].before.weight
+        ):
+            best, best_gain = i, blocks[i].first_gain
+    cdef Statistics end = s.left
+    if best:
+        s.left = blocks[best].before
+        tighten_bound(s)
+        s.left = end
+    return n_blocks
+
+
 cdef int scan_blocks(
     Search* s, const uint32_t* entries, Py_ssize_t n, response_t* r, weighting_t* w
 ) except -1 nogil:
-    cdef Py_ssize_t n_sums = s.parent.n_sums, start = pass_ties(s, entries, 0, n, r, w, 1), stop, k
+    cdef Py_ssize_t n_sums = s.parent.n_sums, start = pass_ties(s, entries, 0, n, r, w, 1), i
     s.varies |= start < n
-    if n < 4 * MIN_BLOCK:
+    cdef Py_ssize_t least = 4 * MIN_BLOCK
+    if response_t is ManyClasses:
+        least = ROWS_PER_CLASS * n_sums
+    if n < least:
         if start < n:
             walk(s, entries, start, n, r, w)
         return 0
     cdef Py_ssize_t size = max(min(<Py_ssize_t> (sqrt(<double> n) / 2), MAX_BLOCK) & ~7, MIN_BLOCK)
     if s.has_classes:  # a bound costs as much as a row for each class
         size = max(size, 2 * n_sums)
-    cdef Py_ssize_t record = sizeof(Block) + 8 * n_sums
-    cdef char* blocks = <char*> reserve(&s.scratch.blocks, (n // size + 3) * record)
-    cdef char* kept = blocks
-    cdef Block* block
-    while start < n:
-        if response_t is TwoClasses and weighting_t is Unweighted:
-            if size <= 2 * MIN_BLOCK:
-                start = skip_quiet_blocks(s, entries, start, n)
-        block = <Block*> kept
-        block.start, block.count, block.weight = start, s.left.count, s.left.weight
-        for k in range(n_sums):
-            sums_of(block)[k] = s.left.sums[k]
-            if response_t is ManyOutputs:
-                s.over[k], s.under[k] = s.left.sums[k], -s.left.sums[k]
-        stop = min(start + size, n)
-        add_block(s, entries + start, stop - start, &s.left, r, w)
-        block.bound = bound_block(s, block, r) + s.tolerance
-        start = pass_ties(s, entries, stop, n, r, w, 0)
-        if block.bound > s.to_beat:
-            kept += record
-            if start < n and s.may_tighten:
-                tighten_bound(s)
+    cdef Py_ssize_t n_blocks = n // size + 3
+    cdef Block* blocks = <Block*> reserve(
+        &s.scratch.blocks, n_blocks * (sizeof(Block) + 8 * n_sums)
+    )
+    cdef double* sums = <double*> (blocks + n_blocks)
+    if response_t is ManyClasses:
+        n_blocks = list_class_blocks(s, entries, start, n, size, blocks, sums, w)
+    else:
+        n_blocks = keep_blocks(s, entries, start, n, size, blocks, sums, r, w)
     cdef Statistics end = s.left
-    while blocks < kept:
-        block = <Block*> blocks
-        if block.bound > s.to_beat:
-            s.left = Statistics(block.count, block.weight, sums_of(block))
-            walk(s, entries, block.start, min(block.start + size, n), r, w)
-        blocks += record
+    for i in range(n_blocks):
+        if blocks[i].bound + s.tolerance > s.to_beat:
+            s.left = blocks[i].before
+            walk(s, entries, blocks[i].start, min(blocks[i].start + size, n), r, w)
     s.left = end
     return 0
 

@@ -114,8 +114,13 @@ cdef int scan_index(
     cdef Py_ssize_t n_sums = s.parent.n_sums, n_known = n, n_segments = 0
     cdef Segment segments[3]
     cdef Statistics stored = Statistics(0, 0, s.spare), zeros = Statistics(0, 0, s.spare + n_sums)
-    while n_known and entries[n_known - 1] & IS_MISSING:
-        n_known -= 1
+    cdef Py_ssize_t low = 0 if n and entries[n - 1] & IS_MISSING else n, middle
+    while low < n_known:
+        middle = (low + n_known) >> 1
+        if entries[middle] & IS_MISSING:
+            n_known = middle
+        else:
+            low = middle + 1
     if not (<Objective> s.objective).has_sums:
         return scan_rated_cuts(s, entries, n_known)
     if n_known < n:

@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 
 from dtree._core.memory cimport reserve
 from dtree._core.numbers cimport larger, smaller
-from dtree._core.objective.base cimport Objective, Statistics
+from dtree._core.objective.base cimport Objective, Statistics, bound_classes
 from dtree._core.search.histogram cimport bin_statistics, from_bin
 from dtree._core.search.responses cimport ManyClasses, OneTarget, TwoClasses
 from dtree._core.search.state cimport begin_column, left_gain, may_gain
@@ -138,13 +138,9 @@ cdef inline double bound_many_classes(
 ) noexcept nogil:
     cdef Py_ssize_t n_sums = s.parent.n_sums, k
     cdef double first = before.weight, last = after.weight, rest = s.node.weight - last
-    cdef double bound = INFINITY, share, own
-    if before.count and after.count < s.node.count and first > 0 and rest > 0:
-        for k in range(n_sums):  # a class deviates most if its rows all come first, or all last
-            share, own = s.node.sums[k] * s.parent.per_weight, after.sums[k] - before.sums[k]
-            s.over[k] = after.sums[k] - share * (first + own)
-            s.under[k] = share * (last - own) - before.sums[k]
-        bound = (<Objective> s.objective).upper_bound(&s.parent, s.over, s.under, first, last)
+    cdef double bound = INFINITY
+    if before.count and after.count < s.node.count:
+        bound = bound_classes(<Objective> s.objective, &s.parent, &before, &after)
     if bound < to_beat or smaller(first, rest) > 4 * (last - first) or s.parent.n_outputs > 1:
         return bound
     # Near an end of the column it is tighter to suppose that the bin's rows have no loss at all.

@@ -33,6 +33,7 @@ cdef struct Scratch:  # nothing but buffers, so that one loop frees them
     Buffer blocks
     Buffer segments
     Buffer cuts
+    Buffer estimates
     Buffer objective
     Buffer bins
     Buffer column_bins
@@ -88,6 +89,7 @@ cdef struct Search:
     double* over
     double* under
     double* spare
+    double* resumed  # the left sums that a walk goes back to
     Scratch scratch
 
 

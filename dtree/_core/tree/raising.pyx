@@ -4,8 +4,9 @@ From the leaves up, each subtree is compared with a single leaf and with its hea
 that branch wins, it takes the node's place and is pruned again on all of the node's rows.
 
 In place of recursion, a walk keeps a stack of frames, one for each node on the current path. All
-frames keep their rows in one array. A child's rows are a span of its parent's, unless it also gets
-fractional instances: then they are copied to the unused end of the array.
+frames keep their rows in one array. A child's rows are a span of its parent's, unless there are
+fractional instances. Then all rows are copied to the unused end of the array, by branch. The last
+branch is visited first, so that each can put its fractional instances over the rows of the next.
 """
 
 import numpy as np
@@ -22,7 +23,8 @@ from dtree._core.table.matrix cimport Matrix
 from dtree._core.memory cimport Buffer
 from dtree._core.tree.lists cimport TestReader, next_test, open_tests
 from dtree._core.tree.pessimism cimport Confidence, leaf_errors
-from dtree._core.tree.route cimport FRACTIONAL, STOP, Test, branch_of
+from dtree._core.tree.route cimport FRACTIONAL, STOP, Test, category_branch
+from dtree._core.vector.dispatch cimport loops
 
 cnp.import_array()
 
@@ -44,7 +46,7 @@ cdef double EQUAL_WEIGHT = 1e-6
 cdef struct Item:  # a row, or a share of it
     double weight
     int32_t row  # in the matrix
-    int32_t position  # in the labels
+    int32_t label  # with several outputs, the position of its labels
 
 
 cdef struct Node:
@@ -61,17 +63,17 @@ cdef struct Node:
 
 
 cdef struct Branch:
-    double weight  # of its rows with a known value
-    int32_t start  # among the frame's rows
+    double weight  # of its rows with a known value, if others have none
+    Py_ssize_t start
     int32_t count
     int32_t node  # NONE for a category that has no leaf yet
     int32_t code
 
 
 cdef struct Frame:
-    Py_ssize_t start  # of its rows, of which those with a missing value come last
+    Py_ssize_t start  # of its rows
     Py_ssize_t count
-    Py_ssize_t n_missing
+    Py_ssize_t n_missing  # these rows are copied to `top`
     Py_ssize_t top  # where unused rows start
     Py_ssize_t first_branch
     Py_ssize_t n_branches
@@ -93,6 +95,56 @@ cdef void* extend(Buffer* buffer, size_t size) except NULL nogil:
     return buffer.data
 
 
+cdef inline double weight_of(const Item* items, Py_ssize_t n) noexcept nogil:
+    cdef double lanes[4]
+    cdef Py_ssize_t i, k
+    memset(lanes, 0, sizeof(lanes))
+    for i in range(n >> 2):  # separate sums need not wait for each other
+        for k in range(4):
+            lanes[k] += items[4 * i + k].weight
+    for i in range(n & ~3, n):
+        lanes[0] += items[i].weight
+    return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
+
+
+cdef void sort_in_two(
+    const Item* items, const int32_t* taken, Py_ssize_t n, Branch* branches, Item* out
+) noexcept nogil:
+    """Do as `sort_by_branch` for two branches, with the cursors in registers."""
+    cdef int32_t n_missing = 0, balance = 0
+    cdef Py_ssize_t i, missing = 0, is_missing, is_right
+    for i in range(n):
+        n_missing += taken[i] < 0
+        balance += taken[i]
+    branches[1].count = balance + n_missing
+    branches[0].count = n - n_missing - branches[1].count
+    cdef Py_ssize_t left = n_missing, right = n - branches[1].count
+    for i in range(n):
+        is_missing, is_right = taken[i] >> 1, -(taken[i] + 1 >> 1)  # as masks, to avoid jumps
+        out[left + ((missing - left) & is_missing) + ((right - left) & is_right)] = items[i]
+        missing, right = missing - is_missing, right - is_right
+        left += 1 + is_missing + is_right
+
+
+cdef void sort_by_branch(
+    const Item* items, const int32_t* taken, Py_ssize_t n, Branch* branches, Py_ssize_t n_branches,
+    Item* out,
+) noexcept nogil:
+    """Count each branch's rows, and copy the rows in order of branch, missing values first."""
+    cdef Py_ssize_t i, missing = 0, end = n
+    for i in range(n):
+        if taken[i] != FRACTIONAL:
+            branches[taken[i]].count += 1
+    for i in range(n_branches - 1, -1, -1):
+        end = branches[i].start = end - branches[i].count
+    for i in range(n):
+        if taken[i] == FRACTIONAL:
+            out[missing], missing = items[i], missing + 1
+        else:
+            out[branches[taken[i]].start] = items[i]
+            branches[taken[i]].start += 1
+
+
 @cython.final
 cdef class Raiser:
     """A tree that can be changed in place, with its training rows. Weights are in cases."""
@@ -104,9 +156,9 @@ cdef class Raiser:
     cdef int32_t[::1] branch_taken
     cdef Confidence confidence
     cdef double margin, min_weight
-    cdef Py_ssize_t n_nodes, n_classes, n_sums, rows_since_check
+    cdef Py_ssize_t n_nodes, n_outputs, n_classes, n_sums, rows_since_check
     cdef Buffer test_memory, node_memory, sum_memory, item_memory, branch_memory, frame_memory
-    cdef Buffer spare_items, spare_sums
+    cdef Buffer spare_sums
     cdef Test* tests
     cdef Node* nodes
     cdef double* sums  # the class weights of each node
@@ -120,10 +172,10 @@ cdef class Raiser:
     ):
         self.matrix, self.labels = matrix, labels
         self.confidence, self.margin, self.min_weight = confidence, margin, min_weight
-        self.n_classes, self.n_sums = tree.max_n_classes, tree.max_n_classes * tree.n_outputs
+        self.n_outputs, self.n_classes = tree.n_outputs, tree.max_n_classes
+        self.n_sums = self.n_outputs * self.n_classes
         self.branch_of_category = np.full(max_categories, NONE, np.int32)
         self.branch_taken = np.empty(labels.shape[0], np.int32)
-        extend(&self.spare_items, labels.shape[0] * sizeof(Item))
         extend(&self.spare_sums, self.n_sums * sizeof(double))
         self.tests = <Test*> extend(&self.test_memory, tree.node_count * sizeof(Test))
         cdef const Py_ssize_t[::1] n_children = tree.n_children
@@ -153,7 +205,6 @@ cdef class Raiser:
         free(self.item_memory.data)
         free(self.branch_memory.data)
         free(self.frame_memory.data)
-        free(self.spare_items.data)
         free(self.spare_sums.data)
 
     def prune(self, const int32_t[::1] rows, const double[::1] cases):
@@ -167,7 +218,7 @@ cdef class Raiser:
         self.items = <Item*> extend(&self.item_memory, n_rows * sizeof(Item))
         self.frames = <Frame*> extend(&self.frame_memory, sizeof(Frame))
         for i in range(n_rows):
-            self.items[i] = Item(cases[i], rows[i], i)
+            self.items[i] = Item(cases[i], rows[i], i if self.n_outputs > 1 else self.labels[i, 0])
         self.frames[0] = Frame(0, n_rows, 0, n_rows, 0, 0, 0, 0, 0, True)
         with nogil:
             self.walk(0, PRUNE)
@@ -191,27 +242,31 @@ cdef class Raiser:
         return self.n_nodes - 1
 
     cdef double errors_as_leaf(self, const double* sums, double weight) noexcept nogil:
-        return leaf_errors(self.confidence, sums, weight, self.labels.shape[1], self.n_classes)
+        return leaf_errors(self.confidence, sums, weight, self.n_outputs, self.n_classes)
 
     cdef double weigh_leaf(self, const Frame* frame, int mode) noexcept nogil:
         """Return the errors of the frame's rows as one leaf, and if pruning, record them."""
         cdef Node* node = NULL if frame.node == NONE else &self.nodes[frame.node]
         cdef double* sums = <double*> self.spare_sums.data
         cdef double weight = 0
+        cdef const Item* items = self.items + frame.start
         cdef Py_ssize_t i, output
-        cdef Item item
         if mode == PRUNE:
             sums = self.sums + frame.node * self.n_sums
         if mode == TRY_ADDING and node != NULL:
             memcpy(sums, self.sums + frame.node * self.n_sums, self.n_sums * 8)
-            weight = node.weight
         else:
             memset(sums, 0, self.n_sums * 8)
-        for i in range(frame.start, frame.start + frame.count):
-            item = self.items[i]
-            weight += item.weight
-            for output in range(self.labels.shape[1]):
-                sums[output * self.n_classes + self.labels[item.position, output]] += item.weight
+        if self.n_outputs == 1:
+            for i in range(frame.count):
+                sums[items[i].label] += items[i].weight
+        for output in range(self.n_outputs if self.n_outputs > 1 else 0):
+            for i in range(frame.count):
+                sums[output * self.n_classes + self.labels[items[i].label, output]] += (
+                    items[i].weight
+                )
+        for i in range(self.n_classes):
+            weight += sums[i]
         cdef double errors = self.errors_as_leaf(sums, weight)
         if mode == PRUNE:
             node.weight, node.count, node.errors = weight, frame.count, errors
@@ -222,7 +277,7 @@ cdef class Raiser:
 
     cdef int add_branch(self, Frame* frame, int32_t node, int32_t code) except -1 nogil:
         cdef Py_ssize_t at = frame.first_branch + frame.n_branches
-        self.branches = <Branch*> extend(&self.branch_memory, (at + 2) * sizeof(Branch))
+        self.branches = <Branch*> extend(&self.branch_memory, (at + 1) * sizeof(Branch))
         self.branches[at] = Branch(0, 0, 0, node, code)
         frame.n_branches += 1
         return 0
@@ -235,10 +290,12 @@ cdef class Raiser:
         cdef bint is_multiway = test.n_levels and test.missing_branch == FRACTIONAL
         cdef int32_t rows[BLOCK]
         cdef double values[BLOCK]
-        cdef double value, low = -INFINITY, high = INFINITY
-        cdef int32_t branch, child = node.first_child
+        cdef int32_t child = node.first_child
+        cdef int32_t* taken
         cdef Py_ssize_t start = 0, size, i
         frame.n_branches = 0
+        if mode == PRUNE:
+            node.cut_low, node.cut_high = -INFINITY, INFINITY
         while child != NONE:
             if is_multiway:
                 self.branch_of_category[self.nodes[child].code] = frame.n_branches
@@ -249,20 +306,18 @@ cdef class Raiser:
             for i in range(size):
                 rows[i] = items[start + i].row
             self.matrix.tested_values(test, rows, size, values)
-            for i in range(size):
-                branch = branch_of(test, values[i])
-                if branch == STOP:
+            taken = &self.branch_taken[start]
+            if test.n_levels == 0:
+                loops.cut_values(values, size, test.threshold, test.missing_branch, taken)
+            for i in range(size if test.n_levels else 0):
+                taken[i] = category_branch(test, values[i])
+                if taken[i] == STOP:
                     if self.branch_of_category[<int32_t> values[i]] == NONE:
                         self.branch_of_category[<int32_t> values[i]] = frame.n_branches
                         self.add_branch(frame, NONE, <int32_t> values[i])
-                    branch = self.branch_of_category[<int32_t> values[i]]
-                self.branch_taken[start + i] = branch
+                    taken[i] = self.branch_of_category[<int32_t> values[i]]
             if mode == PRUNE:
-                for i in range(size):
-                    value = values[i]
-                    low = max(low, value if value <= test.threshold else -INFINITY)
-                    high = min(high, value if value > test.threshold else INFINITY)
-                node.cut_low, node.cut_high = low, high
+                loops.find_neighbours(values, size, test.threshold, &node.cut_low, &node.cut_high)
             start += size
         if is_multiway:
             for i in range(frame.first_branch, frame.first_branch + frame.n_branches):
@@ -272,28 +327,31 @@ cdef class Raiser:
     cdef int divide(self, Frame* frame, int mode) except -1 nogil:
         """Put the frame's rows in order of branch."""
         self.route(frame, mode)
+        self.items = <Item*> extend(&self.item_memory, (frame.top + frame.count) * sizeof(Item))
         cdef Item* items = self.items + frame.start
-        cdef Item* spare = <Item*> self.spare_items.data
+        cdef Item* out = self.items + frame.top
         cdef Branch* branches = self.branches + frame.first_branch
-        cdef Branch* branch
-        cdef Py_ssize_t i, start = 0, missing = frame.n_branches
-        branches[missing] = Branch(0, 0, 0, NONE, 0)
-        for i in range(frame.count):
-            if self.branch_taken[i] == FRACTIONAL:
-                self.branch_taken[i] = missing
-            branch = &branches[self.branch_taken[i]]
-            branch.count += 1
-            branch.weight += items[i].weight
-        frame.n_missing, frame.known_weight, frame.n_visited = branches[missing].count, 0, 0
-        for i in range(missing + 1):
-            start += branches[i].count
-            branches[i].start = start
-            frame.known_weight += branches[i].weight * (i < missing)
-        memcpy(spare, items, frame.count * sizeof(Item))
-        for i in range(frame.count - 1, -1, -1):
-            branch = &branches[self.branch_taken[i]]
-            branch.start -= 1
-            items[branch.start] = spare[i]
+        cdef Py_ssize_t i, end
+        if frame.n_branches == 2:
+            sort_in_two(items, &self.branch_taken[0], frame.count, branches, out)
+        else:
+            sort_by_branch(
+                items, &self.branch_taken[0], frame.count, branches, frame.n_branches, out
+            )
+        frame.n_missing, frame.known_weight, frame.n_visited = frame.count, 0, 0
+        for i in range(frame.n_branches):
+            frame.n_missing -= branches[i].count
+        if frame.n_missing == 0:
+            memcpy(items, out, frame.count * sizeof(Item))
+        end = frame.top + frame.n_missing if frame.n_missing else frame.start
+        for i in range(frame.n_branches):
+            branches[i].start, end = end, end + branches[i].count
+            if frame.n_missing:
+                branches[i].weight = weight_of(self.items + branches[i].start, branches[i].count)
+                frame.known_weight += branches[i].weight
+            if mode == PRUNE and branches[i].node == NONE:
+                branches[i].node = self.add_leaf(branches[i].code)
+                self.nodes[branches[i - 1].node].next_sibling = branches[i].node
         self.rows_since_check += frame.count
         if self.rows_since_check > ROWS_BETWEEN_SIGNAL_CHECKS:
             self.rows_since_check = 0
@@ -315,10 +373,11 @@ cdef class Raiser:
         self, Frame* frame, Py_ssize_t start, Py_ssize_t count, double share
     ) except -1 nogil:
         self.items = <Item*> extend(&self.item_memory, (frame.top + count) * sizeof(Item))
+        cdef const Item* source = self.items + start
+        cdef Item* out = self.items + frame.top
         cdef Py_ssize_t i
         for i in range(count):
-            self.items[frame.top + i] = self.items[start + i]
-            self.items[frame.top + i].weight *= share
+            out[i] = Item(source[i].weight * share, source[i].row, source[i].label)
         frame.count += count
         frame.top += count
         return 0
@@ -326,28 +385,22 @@ cdef class Raiser:
     cdef int push_branch(self, Py_ssize_t depth, Branch branch) except -1 nogil:
         cdef Frame* frame = self.push(depth, branch.node)
         cdef Frame* above = frame - 1
+        frame.start, frame.count = branch.start, branch.count
         if above.n_missing == 0 or branch.count == 0:
-            frame.start, frame.count = above.start + branch.start, branch.count
             return 0
-        self.copy_rows(frame, above.start + branch.start, branch.count, 1)
-        return self.copy_rows(
-            frame, above.start + above.count - above.n_missing, above.n_missing,
-            branch.weight / above.known_weight,
-        )
+        frame.top = branch.start + branch.count
+        return self.copy_rows(frame, above.top, above.n_missing, branch.weight / above.known_weight)
 
     cdef double errors_if_raised(self, Py_ssize_t depth, Branch heavy) except? -2 nogil:
         """Estimate the errors of a child's subtree on all the rows of the frame at `depth`."""
         cdef Frame above = self.frames[depth]
-        cdef Py_ssize_t after = heavy.start + heavy.count, n_known = above.count - above.n_missing
+        cdef Py_ssize_t after = heavy.start + heavy.count
         cdef Frame* frame
         cdef double errors
-        if not self.nodes[heavy.node].has_fractions:
+        if not (above.n_missing or self.nodes[heavy.node].has_fractions):
             frame = self.push(depth, heavy.node)
-            self.copy_rows(frame, above.start, heavy.start, 1)
-            self.copy_rows(frame, above.start + after, n_known - after, 1)
-            self.copy_rows(
-                frame, above.start + n_known, above.n_missing, 1 - heavy.weight / above.known_weight
-            )
+            self.copy_rows(frame, above.start, heavy.start - above.start, 1)
+            self.copy_rows(frame, after, above.start + above.count - after, 1)
             errors = self.walk(depth + 1, TRY_ADDING)
             if errors != GAVE_UP:
                 return errors
@@ -396,12 +449,9 @@ cdef class Raiser:
     cdef bint is_unchanged(self, const Frame* frame) noexcept nogil:
         """Whether a node was pruned on these very rows. Raising only ever adds to a node's rows."""
         cdef Node* node = &self.nodes[frame.node]
-        cdef double weight = 0
-        cdef Py_ssize_t i
         if not frame.is_whole or node.count != frame.count:
             return False
-        for i in range(frame.start, frame.start + frame.count):
-            weight += self.items[i].weight
+        cdef double weight = weight_of(self.items + frame.start, frame.count)
         return fabs(weight - node.weight) <= 1e-12 * weight
 
     cdef double walk(self, Py_ssize_t root, int mode) except? -2 nogil:
@@ -412,7 +462,6 @@ cdef class Raiser:
         cdef Py_ssize_t depth = root
         cdef double errors = 0
         cdef Frame* frame
-        cdef Branch* branch
         while depth >= root:
             frame = &self.frames[depth]
             if frame.n_branches == 0:  # it has just been pushed
@@ -431,12 +480,10 @@ cdef class Raiser:
                     if mode == TRY_ADDING and frame.n_missing:
                         return GAVE_UP
             if frame.n_visited < frame.n_branches:
-                branch = &self.branches[frame.first_branch + frame.n_visited]
-                if mode == PRUNE and branch.node == NONE:
-                    branch.node = self.add_leaf(branch.code)
-                    self.nodes[(branch - 1).node].next_sibling = branch.node
                 frame.n_visited += 1
-                self.push_branch(depth, branch[0])
+                self.push_branch(
+                    depth, self.branches[frame.first_branch + frame.n_branches - frame.n_visited]
+                )
                 depth += 1
             elif mode == PRUNE and frame.n_branches and self.prune_node(depth):
                 self.frames[depth].n_branches = self.frames[depth].n_visited = 0

@@ -45,9 +45,9 @@ cdef inline void store_lanes(uint32_t* out, uint32_t lanes, Vector entries) noex
 
 
 cdef Py_ssize_t partition(
-    uint32_t* entries, Py_ssize_t n, const uint32_t* places, uint32_t* spare
+    uint32_t* entries, Py_ssize_t n, const uint32_t* places, uint32_t* left, uint32_t* right
 ) noexcept nogil:
-    """Compilers do not vectorise a partition. This one may write 8 entries past `spare`'s end."""
+    """Compilers do not vectorise a partition. This one may write 8 entries past a side's end."""
     cdef uint32_t found[PARTITION_BLOCK]
     cdef uint32_t new_left = 0, new_right = 0, is_new, goes_right, goes_left
     cdef Py_ssize_t start = 0, n_right = 0, size, i, k
@@ -68,12 +68,12 @@ cdef Py_ssize_t partition(
             is_new |= (new_left & goes_left) | (new_right & goes_right)
             entry = either(both(entry, repeat(IS_MISSING)), both(place, repeat(~NEW_VALUE)))
             entry = either(entry, both(shift_left(repeat(is_new), shifts), flag))
-            store_lanes(entries + start - n_right, goes_left, entry)
-            store_lanes(spare + n_right, goes_right, entry)
+            store_lanes(left + start - n_right, goes_left, entry)
+            store_lanes(right + n_right, goes_right, entry)
             new_left, new_right = new_left >> 8, new_right >> 8
             start, n_right = start + 8, n_right + count_bits(goes_right)
     cdef Cursors cursors = Cursors(start - n_right, n_right, new_left << 31, new_right << 31)
-    return finish_partition(entries, n, places, spare, cursors)
+    return finish_partition(entries, n, places, left, right, cursors)
 
 
 cdef Loops loops = compiled_loops(rate_lanes)

@@ -1,12 +1,14 @@
 # The hottest loops. They are plain, so that any compiler can vectorise them.
 # `dispatch.pyx` and `avx2.pyx` each compile them, and the former picks one build.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from dtree._core.memory cimport prefetch
 from dtree._core.numbers cimport larger, smaller
 from dtree._core.records cimport IS_MISSING, NEW_VALUE, POSITION
+from dtree._core.tree.route cimport ordered_branch
 
 ctypedef fused entry_t:
     uint32_t
@@ -100,7 +102,11 @@ cdef struct Loops:
     void (*add_multiple)(double*, const double*, Py_ssize_t, double) noexcept nogil
     void (*add_moments)(double**, const uint32_t*, const double*, Py_ssize_t) noexcept nogil
     void (*accumulate)(const double*, Py_ssize_t, Py_ssize_t, Py_ssize_t, double*) noexcept nogil
-    Py_ssize_t (*partition)(uint32_t*, Py_ssize_t, const uint32_t*, uint32_t*) noexcept nogil
+    Py_ssize_t (*partition)(
+        uint32_t*, Py_ssize_t, const uint32_t*, uint32_t*, uint32_t*
+    ) noexcept nogil
+    void (*cut_values)(const double*, Py_ssize_t, double, int32_t, int32_t*) noexcept nogil
+    void (*find_neighbours)(const double*, Py_ssize_t, double, double*, double*) noexcept nogil
 
 
 cdef inline bint find_cells(
@@ -371,14 +377,12 @@ cdef inline void accumulate(
 
 
 cdef inline void partition_block(
-    entry_t* entries, Py_ssize_t start, Py_ssize_t n, const uint32_t* places, entry_t* spare,
+    entry_t* block, Py_ssize_t n, const uint32_t* places, entry_t* left, entry_t* right,
     Cursors* cursors,
 ) noexcept nogil:
     """Write each entry, under its new position, to both sides, and advance one of them."""
     cdef uint32_t found[PARTITION_BLOCK]
-    cdef const entry_t* block = entries + start
-    cdef entry_t* left = entries + cursors.n_left
-    cdef entry_t* right = spare + cursors.n_right
+    left, right = left + cursors.n_left, right + cursors.n_right
     cdef entry_t entry, kept = ~<entry_t> 0xFFFFFFFFu | IS_MISSING
     cdef uint32_t all_new = NEW_VALUE, new_left = cursors.new_left, new_right = cursors.new_right
     cdef uint32_t place, goes_right
@@ -411,25 +415,47 @@ cdef inline void partition_block(
 
 
 cdef inline Py_ssize_t finish_partition(
-    entry_t* entries, Py_ssize_t n, const uint32_t* places, entry_t* spare, Cursors cursors
+    entry_t* entries, Py_ssize_t n, const uint32_t* places, entry_t* left, entry_t* right,
+    Cursors cursors,
 ) noexcept nogil:
-    """Split a presorted index stably, in place, and return how many entries went left.
+    """Split a presorted index stably, and return how many entries went left.
 
-    A place is a row's entry in its child, with the side in the top bit.
+    A place is a row's entry in its child, with the side in the top bit. `left` may be `entries`.
     """
     cdef Py_ssize_t start = cursors.n_left + cursors.n_right
     while start < n:
         prefetch(<const char*> (entries + start) + BYTES_AHEAD)
-        partition_block(entries, start, min(n - start, PARTITION_BLOCK), places, spare, &cursors)
+        partition_block(
+            entries + start, min(n - start, PARTITION_BLOCK), places, left, right, &cursors
+        )
         start += PARTITION_BLOCK
-    memcpy(entries + cursors.n_left, spare, cursors.n_right * sizeof(entry_t))
     return cursors.n_left
 
 
 cdef inline Py_ssize_t partition(
-    uint32_t* entries, Py_ssize_t n, const uint32_t* places, uint32_t* spare
+    uint32_t* entries, Py_ssize_t n, const uint32_t* places, uint32_t* left, uint32_t* right
 ) noexcept nogil:
-    return finish_partition(entries, n, places, spare, Cursors(0, 0, 0, 0))
+    return finish_partition(entries, n, places, left, right, Cursors(0, 0, 0, 0))
+
+
+cdef inline void cut_values(
+    const double* values, Py_ssize_t n, double threshold, int32_t missing_branch, int32_t* branches
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        branches[i] = ordered_branch(values[i], threshold, missing_branch)
+
+
+cdef inline void find_neighbours(
+    const double* values, Py_ssize_t n, double threshold, double* low, double* high
+) noexcept nogil:
+    """Move `low` up and `high` down to the nearest values on either side of a threshold."""
+    cdef double below = low[0], above = high[0]
+    cdef Py_ssize_t i
+    for i in range(n):
+        below = larger(values[i] if values[i] <= threshold else -INFINITY, below)
+        above = smaller(values[i] if values[i] > threshold else INFINITY, above)
+    low[0], high[0] = below, above
 
 
 cdef inline Loops compiled_loops(RateLanes rate_lanes) noexcept nogil:
@@ -437,4 +463,5 @@ cdef inline Loops compiled_loops(RateLanes rate_lanes) noexcept nogil:
         rate_lanes,
         find_cells, count_from, write_keys, count_classes, count_flags, add_deviations,
         write_moments, collect, flush_counts, add_multiple, add_moments, accumulate, partition,
+        cut_values, find_neighbours,
     )
