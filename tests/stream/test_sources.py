@@ -166,7 +166,7 @@ def test_files_with_their_own_dictionaries_and_a_hive_partition(tmp_path):
 
 
 def test_a_relation_keeps_its_order_and_its_types():
-    relation = duckdb.connect().sql(
+    relation = duckdb.sql(
         "SELECT (i % 7 / 4)::DECIMAL(6, 2) AS price, i::HUGEINT AS i, i % 3 = 0 AS y, "
         "(['b', 'a'][i % 2 + 1])::ENUM('b', 'a') AS kind FROM range(9000) t(i) ORDER BY hash(i)"
     )

@@ -21,7 +21,7 @@ SOURCES = {
         lambda reader: reader.read_all(),
     ),
     "duckdb": (
-        lambda folder: duckdb.connect().read_parquet(str(folder / "*.parquet")),
+        lambda folder: duckdb.read_parquet(str(folder / "*.parquet")),
         lambda relation: relation.to_arrow_table(),
     ),
 }
