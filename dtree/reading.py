@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from dtree.data.cells import Cells
 from dtree.data.named import may_be_names, take_named
 from dtree.data.targets import read_columns
 from dtree.data.weights import class_factors, count_classes
+from dtree.model import FittedModel
 from dtree.model.costs import cost_matrix, prior_factors
 from dtree.sample import Sample, row_weights
 from dtree.stream.opening import named_positions, store_more_rows, store_training_rows
@@ -155,6 +156,12 @@ class Reader:
                 getattr(exceptions, "DataConversionWarning", UserWarning),
                 stacklevel=6,
             )
+
+
+def opened_to_score(model: FittedModel, inputs: Inputs) -> AbstractContextManager[Inputs]:
+    """As `Reader.opened`, for rows that a fitted model is only to predict."""
+    reader = Reader(model.estimator_name, model.classes is not None)
+    return reader.opened(inputs, model.schema, model.columns_read)
 
 
 def encode_targets(

@@ -1,7 +1,6 @@
 """What all estimators share."""
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self, TypeAlias
@@ -327,13 +326,6 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         return model, read_features(
             X, model.schema, model.estimator_name, tested=model.columns_read
         )
-
-    def _opened(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[Inputs]:
-        """Open rows to score the model on."""
-        model = fitted_model(self)
-        reader = Reader(model.estimator_name, model.classes is not None)
-        inputs = Inputs(X, y, sample_weight)
-        return reader.opened(inputs, model.schema, model.columns_read)
 
     @property
     def tree_(self) -> Tree:

@@ -8,6 +8,8 @@ import numpy as np
 from dtree.cluster import is_dask
 from dtree.data import encode_labels, read_weights, warn_of_shuffled_index
 from dtree.estimators.base import TreeEstimator, is_lazy
+from dtree.model import fitted_model
+from dtree.reading import Inputs, opened_to_score
 from dtree.tree import routing
 
 ClassWeight = Literal["balanced"] | Mapping[Any, float] | list[Mapping[Any, float]] | None
@@ -108,7 +110,7 @@ class TreeClassifier(TreeEstimator):
         float
             The accuracy.
         """
-        with self._opened(X, y, sample_weight) as rows:
+        with opened_to_score(fitted_model(self), Inputs(X, y, sample_weight)) as rows:
             return self._score(rows.X, rows.y, rows.sample_weight)
 
     def _score(self, X: Any, y: Any, sample_weight: Any) -> float:

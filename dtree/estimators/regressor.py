@@ -7,6 +7,8 @@ import numpy as np
 from dtree.cluster import is_dask
 from dtree.data import read_targets, read_weights, warn_of_shuffled_index
 from dtree.estimators.base import TreeEstimator, is_lazy
+from dtree.model import fitted_model
+from dtree.reading import Inputs, opened_to_score
 
 
 class TreeRegressor(TreeEstimator):
@@ -52,7 +54,7 @@ class TreeRegressor(TreeEstimator):
         float
             R squared. For a constant target it is 1 if the predictions are exact, else 0.
         """
-        with self._opened(X, y, sample_weight) as rows:
+        with opened_to_score(fitted_model(self), Inputs(X, y, sample_weight)) as rows:
             return self._score(rows.X, rows.y, rows.sample_weight)
 
     def _score(self, X: Any, y: Any, sample_weight: Any) -> float:

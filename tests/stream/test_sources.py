@@ -89,6 +89,7 @@ MODELS = [
     (dtree.ID3Classifier(pruning="reduced_error"), "late"),
     (dtree.ObliqueTreeClassifier(max_depth=3), "late"),
     (dtree.OptimizedTreeClassifier(max_depth=2), "late"),
+    (dtree.LinearTreeRegressor(max_depth=2), "delay"),
     (Regressor(criterion="absolute_error", max_depth=3), "delay"),
     (Regressor(monotonic_cst={"x": 1}, max_depth=4, pruning="cv"), "delay"),
     (Regressor(max_depth=4), ["delay", "weight"]),
@@ -137,6 +138,15 @@ def test_validation_rows_pruning_and_editing():
         (model.split(1, training, "late", "town"), model.split(1, X, y, "town")),
     ]:
         assert_same_model(own, expected)
+
+
+def test_the_figures_of_a_holdout():
+    model = Regressor(max_depth=3).fit(FRAME[FEATURES], FRAME["delay"])
+    expected = dtree.leaf_table(model, FRAME, FRAME["delay"], sample_weight=FRAME["weight"])
+    for X in FRAME, FRAME.lazy():
+        np.testing.assert_equal(
+            dtree.leaf_table(model, X, "delay", sample_weight="weight"), expected
+        )
 
 
 def test_subsets_are_routed_in_blocks_with_the_same_result(monkeypatch):

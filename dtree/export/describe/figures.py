@@ -15,6 +15,7 @@ from dtree.data import (
 from dtree.export.arguments import class_codes
 from dtree.export.describe.outline import OutlineEntry
 from dtree.model import FittedModel
+from dtree.reading import Inputs, opened_to_score
 from dtree.tree import routing
 
 EDITED = "The tree was edited."
@@ -30,6 +31,10 @@ class LabelledRows:
     def __init__(self, model: FittedModel, X: Any, y: Any, sample_weight: Any) -> None:
         if X is None or y is None:
             raise ValueError("Pass both X and y for the figures of those rows, or neither.")
+        with opened_to_score(model, Inputs(X, y, sample_weight)) as rows:
+            self._read(model, rows.X, rows.y, rows.sample_weight)
+
+    def _read(self, model: FittedModel, X: Any, y: Any, sample_weight: Any) -> None:
         tree = self._tree = model.tree
         tested = tree.router.tested_columns
         self._table = read_features(X, model.schema, model.estimator_name, tested=tested)
