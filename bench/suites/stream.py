@@ -60,7 +60,7 @@ def against_collecting(library: str, path: Path) -> dict[str, Any]:
     """Time a fit on a source, and one on the frame that its own library collects."""
     method = {"polars": "collect", "pyarrow.dataset": "to_table", "duckdb": "to_arrow_table"}
     best, trees = [np.inf, np.inf], [{}, {}]
-    for is_collected in (True, False) * 2:
+    for is_collected in (True, False) * 3:
         start, X = perf_counter(), open_source(library, path)
         model = fit(getattr(X, method[library])() if is_collected else X)
         best[is_collected] = min(best[is_collected], perf_counter() - start)
