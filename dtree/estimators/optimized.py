@@ -62,9 +62,9 @@ class OptimizedTreeClassifier(_Optimized, TreeClassifier):
     objective : {"accuracy", "probability"}, default="accuracy"
         Whether to lower the errors or the Brier score. Take "probability" to rank rows, or where
         a class is rare.
-    min_evidence : float, default=1.0
+    min_evidence : float, default=0.5
         The standard errors by which a change must lower the training loss, so that the search
-        does not fit noise. 0 takes every gain.
+        does not fit noise. Small nodes need up to four times as many. 0 takes every gain.
     min_weight_fraction_leaf : float, default=0.0
         Least part of the total weight that a leaf may have.
     class_weight : dict or "balanced", optional
@@ -108,7 +108,7 @@ class OptimizedTreeClassifier(_Optimized, TreeClassifier):
         min_samples_leaf: float = 1,
         effort: EffortName = "fast",
         objective: ObjectiveName = "accuracy",
-        min_evidence: float = 1.0,
+        min_evidence: float = 0.5,
         min_weight_fraction_leaf: float = 0.0,
         class_weight: ClassWeight = None,
         costs: Costs = None,
@@ -139,9 +139,9 @@ class OptimizedTreeRegressor(_Optimized, TreeRegressor):
         Fewest rows in a leaf, whatever they weigh; a float is a part of all rows.
     effort : {"fast", "thorough"}, default="fast"
         How many tests to try at each node.
-    min_evidence : float, default=1.0
+    min_evidence : float, default=0.5
         The standard errors by which a change must lower the training loss, so that the search
-        does not fit noise. 0 takes every gain.
+        does not fit noise. Small nodes need up to four times as many. 0 takes every gain.
     min_weight_fraction_leaf : float, default=0.0
         Least part of the total weight that a leaf may have.
     random_state : int, RandomState or Generator, optional
@@ -177,7 +177,7 @@ class OptimizedTreeRegressor(_Optimized, TreeRegressor):
         max_depth: int | None = None,
         min_samples_leaf: float = 1,
         effort: EffortName = "fast",
-        min_evidence: float = 1.0,
+        min_evidence: float = 0.5,
         min_weight_fraction_leaf: float = 0.0,
         random_state: Seed = None,
         pruning: Pruning = None,

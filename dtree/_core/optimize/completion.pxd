@@ -38,7 +38,7 @@ cdef inline void choose_test(const Space* space, Grown* node, const Draft* given
     if node.depth_left == 0:
         node.best = Rated(leaf(), 0)
     elif given != NULL and given.view != NO_VIEW:
-        node.best, node.given = Rated(given[0], INFINITY), given
+        node.best.test, node.best.gain, node.given = given[0], INFINITY, given
     else:
         node.best = best_test(
             space, node.histogram, node.sums, node.n_rows, node.depth_left == 1, NULL

@@ -5,7 +5,7 @@ from libc.math cimport M_LN2, log2
 from libc.stdint cimport int32_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from dtree._core.optimize.space cimport Draft, Space, largest_class, leaf, weight_of
+from dtree._core.optimize.space cimport Draft, Space, largest_class, leaf, leaf_loss, weight_of
 from dtree._core.vector.dispatch cimport loops
 from dtree._core.vector.loops cimport CLASSES, ENTROPY, LANE_BLOCK, LANES, SQUARES, Rating
 
@@ -19,7 +19,7 @@ cdef struct Rated:
 
 
 cdef inline bint has_plane(const Space* space, const double* sums, Py_ssize_t k) noexcept nogil:
-    return space.labels == NULL or k == space.n_sums or sums[k] > 0
+    return space.labels == NULL or k == space.n_sums or sums[k] > 1e-9
 
 
 cdef inline void add_row(
@@ -108,39 +108,45 @@ cdef inline void subtract(
                 rest[cell] = whole[cell]
 
 
-cdef inline double begin_rating(
+cdef inline int criterion_of(const Space* space, bint is_last) noexcept nogil:
+    """A test that others may follow is rated by entropy or Gini, which see more than errors do."""
+    if space.labels == NULL:
+        return SQUARES
+    return ENTROPY if space.n_sums > 2 and not is_last else CLASSES
+
+
+cdef inline double score_of(const Space* space, const double* sums, bint is_last) noexcept nogil:
+    """Return the score of some rows as one leaf, on the scale of the vector loops."""
+    cdef double weight = weight_of(space, sums), score = 0
+    cdef Py_ssize_t k
+    if space.labels == NULL:
+        return -leaf_loss(space, sums)
+    for k in range(space.n_sums):
+        if sums[k] > 0 and criterion_of(space, is_last) == ENTROPY:
+            score += sums[k] * log2(sums[k] / weight)
+        elif sums[k] > 0:
+            score += sums[k] * sums[k] / weight
+    return score + space.error_factor * is_last * sums[largest_class(space, sums)]
+
+
+cdef inline void begin_rating(
     const Space* space, const float* histogram, const double* sums, Py_ssize_t n, bint is_last,
     Rating* rating,
 ) noexcept nogil:
-    """Describe a node for the vector loops, and return the score of leaving it whole.
-
-    A test that others may follow is rated by entropy or Gini, which see more than errors do.
-    """
-    cdef double weight = weight_of(space, sums), score = 0
     cdef Py_ssize_t k
-    rating.n_sums, rating.weight, rating.count = 0, weight, n
+    rating.criterion, rating.error_factor = criterion_of(space, is_last), space.error_factor * is_last
+    rating.n_sums, rating.weight, rating.count = 0, weight_of(space, sums), n
     for k in range(space.n_sums):
         if has_plane(space, sums, k):
             rating.sums[rating.n_sums] = histogram + k * space.n_cells
             rating.totals[rating.n_sums] = sums[k]
             rating.n_sums += 1
-    rating.counts = NULL
+    rating.counts, rating.min_count = NULL, space.min_count
     if space.n_planes > space.n_sums:
         rating.counts = histogram + space.n_sums * space.n_cells
-    rating.min_count = space.min_count
     # A side that is empty but for the residue of a subtraction must not pass.
-    rating.min_weight = max(space.min_weight, 1e-4 * weight if space.is_weighted else space.min_count)
-    rating.error_factor = space.error_factor * is_last
-    if space.labels == NULL:
-        rating.criterion = SQUARES
-        return 0
-    rating.criterion = ENTROPY if space.n_sums > 2 and not is_last else CLASSES
-    for k in range(space.n_sums):
-        if sums[k] > 0:
-            score += sums[k] * (
-                log2(sums[k] / weight) if rating.criterion == ENTROPY else sums[k] / weight
-            )
-    return score + rating.error_factor * sums[largest_class(space, sums)]
+    rating.min_weight = 1e-4 * rating.weight if space.is_weighted else space.min_count
+    rating.min_weight = max(rating.min_weight, space.min_weight)
 
 
 cdef inline Py_ssize_t order_categories(
@@ -236,8 +242,10 @@ cdef inline Rated best_test(
     cdef Py_ssize_t first = 0, n_lanes, group, lane
     if n < 2 * space.min_count:
         return best
-    cdef double whole = begin_rating(space, histogram, sums, n, is_last, &rating)
+    cdef double whole = 0  # the scores of squared error are gains already
+    begin_rating(space, histogram, sums, n, is_last, &rating)
     if space.labels != NULL:
+        whole = score_of(space, sums, is_last)
         best.gain = 1e-6 * rating.weight * (1 + rating.error_factor)
     while first < space.n_views and rating.n_sums > 1:
         n_lanes = min((space.n_ordered if first < space.n_ordered else space.n_views) - first, LANES)

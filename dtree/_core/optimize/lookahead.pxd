@@ -4,16 +4,16 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from dtree._core.optimize.histograms cimport (
-    Rated, add_rows, best_test, clear, cumulate, subtract, sum_left
+    Rated, add_rows, best_test, clear, cumulate, score_of, subtract, sum_left
 )
-from dtree._core.optimize.space cimport Draft, Space, leaf, leaf_loss
+from dtree._core.optimize.space cimport Draft, Space, leaf
 from dtree._core.vector.loops cimport MOST_SUMS
 
 
-cdef inline double stump_loss(
-    const Space* space, const float* histogram, const double* sums, Py_ssize_t n
+cdef inline double stump_score(
+    const Space* space, const float* histogram, const double* sums, Py_ssize_t n, bint is_last
 ) noexcept nogil:
-    return leaf_loss(space, sums) - best_test(space, histogram, sums, n, True, NULL).gain
+    return score_of(space, sums, is_last) + best_test(space, histogram, sums, n, is_last, NULL).gain
 
 
 cdef inline void sort_by_codes(
@@ -32,7 +32,7 @@ cdef inline void sort_by_codes(
 
 cdef inline Rated look_ahead(
     const Space* space, const int32_t* rows, Py_ssize_t n, const double* sums,
-    const float* histogram, Py_ssize_t view, Py_ssize_t n_steps, float* spare,
+    const float* histogram, Py_ssize_t view, Py_ssize_t n_steps, bint is_last, float* spare,
 ) noexcept nogil:
     """Try about `n_steps` evenly spaced cuts of an ordered view, with three spare histograms."""
     cdef int32_t ends[256]
@@ -43,7 +43,7 @@ cdef inline Rated look_ahead(
     cdef Py_ssize_t n_left = 0, step = max(n // (n_steps + 1), 1), code, k
     cdef Rated best = Rated(leaf(), 0)
     cdef Draft test
-    cdef double whole = leaf_loss(space, sums), gain
+    cdef double whole = score_of(space, sums, is_last), gain
     sort_by_codes(space.codes + view * space.n_rows, rows, n, ends, space.spare_rows)
     clear(space, sums, spare)
     for code in range(space.n_bins[view] - 1):
@@ -58,8 +58,8 @@ cdef inline Rated look_ahead(
             right_sums[k] = sums[k] - left_sums[k]
         cumulate(space, left_sums, spare, left)
         subtract(space, histogram, sums, left, left_sums, right)
-        gain = whole - stump_loss(space, left, left_sums, n_left)
-        gain -= stump_loss(space, right, right_sums, n - n_left)
+        gain = stump_score(space, left, left_sums, n_left, is_last) - whole
+        gain += stump_score(space, right, right_sums, n - n_left, is_last)
         if gain > best.gain:
             best = Rated(test, gain)
     return best

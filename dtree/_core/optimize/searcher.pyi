@@ -18,6 +18,7 @@ class CodedRows:
         n_classes: int,
         weights: np.ndarray | None,
         objective: Objective,
+        error_factor: float,
         category_penalty: float,
         min_count: float,
         min_weight: float,
@@ -29,14 +30,13 @@ class Node:
         self,
         coded: CodedRows,
         rows: np.ndarray,
-        error_factor: float,
         fraction: float,
         has_histogram: bool,
     ) -> None: ...
 
 class Searcher:
     def best_tests(self, node: Node) -> _Proposals: ...
-    def look_ahead(self, node: Node, n_steps: int, start: int, stop: int) -> _Proposals: ...
+    def look_ahead(self, node: Node, n_steps: int, is_last: bool, start: int, stop: int) -> _Proposals: ...
     def inner_tests(self, node: Node, tree_lines: np.ndarray) -> _Proposals: ...
     def complete(
         self,
@@ -45,7 +45,6 @@ class Searcher:
         max_leaves: int,
         grown_leaves: int,
         max_depth: int,
-        n_sweeps: int,
     ) -> tuple[float, np.ndarray]: ...
     def swept(
         self, node: Node, tree_lines: np.ndarray, n_sweeps: int

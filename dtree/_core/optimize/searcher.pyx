@@ -26,11 +26,14 @@ from dtree._core.vector.loops cimport LANE_BLOCK, LANES, MOST_SUMS
 
 cnp.import_array()
 
+cdef enum:
+    N_FIELDS = 5  # of a `Draft`
+
 MAX_LEAVES, MAX_CLASSES, MAX_CATEGORIES = MOST_LEAVES, MOST_SUMS, MOST_CATEGORIES
 
 
 cdef object tree_array(const Draft* tree):
-    array = np.empty((count_nodes(tree), sizeof(tree[0]) // 8), np.int64)
+    array = np.empty((count_nodes(tree), N_FIELDS), np.int64)
     memcpy(data_of(array), tree, array.nbytes)
     return array
 
@@ -42,7 +45,7 @@ cdef list proposals(const Rated* found, Py_ssize_t n):
     for i in range(n):
         test = found[i].test
         if found[i].gain > 0:
-            listed.append((found[i].gain, (test.view, test.last_left, test.right_codes)))
+            listed.append((-found[i].gain, (test.view, test.last_left, test.right_codes)))
     return listed
 
 
@@ -65,7 +68,8 @@ cdef class CodedRows:
 
     def __init__(
         self, const uint8_t[:, ::1] codes, n_bins, Py_ssize_t n_ordered, y, Py_ssize_t n_classes,
-        weights, Objective objective, double category_penalty, double min_count, double min_weight,
+        weights, Objective objective, double error_factor, double category_penalty,
+        double min_count, double min_weight,
     ):
         cdef Space* space = &self.space
         cdef Py_ssize_t view, row, start = 0, step
@@ -93,7 +97,7 @@ cdef class CodedRows:
         space.targets = <const double*> keep(owner, None if n_classes else y, cnp.NPY_DOUBLE)
         weights = np.ones(space.n_rows, np.float32) if weights is None else weights
         space.weights = <const float*> keep(owner, weights, cnp.NPY_FLOAT32)
-        space.category_penalty = category_penalty
+        space.error_factor, space.category_penalty = error_factor, category_penalty
         space.min_count, space.min_weight = min_count, min_weight
         owner.append(np.empty((space.n_rows, space.n_views), np.uint16))
         cdef uint16_t* cells = <uint16_t*> data_of(owner[len(owner) - 1])
@@ -108,10 +112,7 @@ cdef class CodedRows:
 
 @cython.final
 cdef class Node:
-    """Some rows, with the limits and the loss under which trees are tried on them.
-
-    They are `fraction` of the rows that the limits count.
-    """
+    """Rows to try trees on, which are `fraction` of those that the limits count."""
 
     cdef readonly cnp.ndarray rows
     cdef CodedRows coded
@@ -121,10 +122,7 @@ cdef class Node:
     cdef Buffer memory
     cdef float* histogram
 
-    def __init__(
-        self, CodedRows coded, cnp.ndarray rows, double error_factor, double fraction,
-        bint has_histogram,
-    ):
+    def __init__(self, CodedRows coded, cnp.ndarray rows, double fraction, bint has_histogram):
         cdef const int32_t* own = <const int32_t*> data_of(rows)
         cdef Space* space = &self.space
         cdef double squares = 0, deviation
@@ -132,7 +130,6 @@ cdef class Node:
         self.coded, self.rows, self.n, self.space = coded, rows, len(rows), coded.space
         space.min_count = max(space.min_count * fraction, 1)
         space.min_weight *= fraction
-        space.error_factor = error_factor
         if has_histogram:
             self.histogram = <float*> reserve(&self.memory, 4 * space.n_planes * space.n_cells)
         with nogil:
@@ -196,7 +193,7 @@ cdef class Searcher:
         self, Draft* tree, const int32_t* rows, Py_ssize_t n, Py_ssize_t n_sweeps
     ) noexcept nogil:
         cdef Draft swept[MOST_NODES]
-        cdef size_t size = count_nodes(tree) * sizeof(Draft)
+        cdef size_t size = count_nodes(tree) * N_FIELDS * 8
         cdef double best = fit_leaves(&self.space, tree, self.copy_rows(rows, n), n, self.sums), loss
         cdef Py_ssize_t _sweep
         memcpy(swept, tree, size)
@@ -210,15 +207,17 @@ cdef class Searcher:
         return best
 
     def best_tests(self, Node node):
-        """Return the gain and the best test of each view that has one."""
+        """Return the change in loss and the best test of each view that has one."""
         array = np.zeros(node.space.n_views * sizeof(Rated), np.uint8)
         cdef Rated* found = <Rated*> data_of(array)
         self.begin(node, 1)
         best_test(&self.space, node.histogram, node.sums, node.n, False, found)
         return proposals(found, self.space.n_views)
 
-    def look_ahead(self, Node node, Py_ssize_t n_steps, Py_ssize_t start, Py_ssize_t stop):
-        """Do as `best_tests` for a span of the ordered views, by the gain of two levels."""
+    def look_ahead(
+        self, Node node, Py_ssize_t n_steps, bint is_last, Py_ssize_t start, Py_ssize_t stop
+    ):
+        """Do as `best_tests` for a span of the ordered views, by the change over two levels."""
         array = np.zeros((stop - start) * sizeof(Rated), np.uint8)
         cdef Rated* found = <Rated*> data_of(array)
         cdef const int32_t* rows = <const int32_t*> data_of(node.rows)
@@ -227,13 +226,13 @@ cdef class Searcher:
         with nogil:
             for view in range(start, stop):
                 found[view - start] = look_ahead(
-                    &self.space, rows, node.n, node.sums, node.histogram, view, n_steps,
+                    &self.space, rows, node.n, node.sums, node.histogram, view, n_steps, is_last,
                     self.sweep.histogram,
                 )
         return proposals(found, stop - start)
 
     def inner_tests(self, Node node, cnp.ndarray tree_lines):
-        """Return the gain and the test of each node of a tree, below its root."""
+        """Return the change in loss and the test of each node of a tree, below its root."""
         cdef Rated found[MOST_NODES]
         cdef const Draft* tree = <const Draft*> data_of(tree_lines)
         cdef const int32_t* rows = <const int32_t*> data_of(node.rows)
@@ -242,7 +241,7 @@ cdef class Searcher:
         with nogil:
             fit_leaves(&self.space, tree, self.copy_rows(rows, node.n), node.n, self.sums)
             for i in range(n_nodes):
-                found[i] = Rated(tree[i], 0)
+                found[i].test, found[i].gain = tree[i], 0
                 if i and tree[i].view != NO_VIEW:
                     found[i].gain = (
                         leaf_loss(&self.space, self.sums + i * width)
@@ -253,9 +252,9 @@ cdef class Searcher:
 
     def complete(
         self, Node node, cnp.ndarray given_lines, Py_ssize_t max_leaves, Py_ssize_t grown_leaves,
-        Py_ssize_t max_depth, Py_ssize_t n_sweeps,
+        Py_ssize_t max_depth,
     ):
-        """Return the loss and the tree that grows from a given one, pruned and swept."""
+        """Return the loss and the tree that grows from a given one and is then pruned."""
         cdef Draft tree[MOST_NODES]
         cdef const Draft* given = <const Draft*> data_of(given_lines)
         cdef const int32_t* rows = <const int32_t*> data_of(node.rows)
@@ -272,8 +271,6 @@ cdef class Searcher:
             grow(&self.space, self.growth, given, grown_leaves)
             loss = prune(&self.space, self.growth, max_leaves)
             write_pruned(self.growth, root, root.most_leaves, tree)
-            if n_sweeps:
-                loss = self.alternate(tree, rows, node.n, n_sweeps)
         return loss, tree_array(tree)
 
     def swept(self, Node node, cnp.ndarray tree_lines, Py_ssize_t n_sweeps):

@@ -13,6 +13,12 @@ def count_leaves(draft: np.ndarray) -> int:
     return (len(draft) + 1) // 2
 
 
+def first_test(draft: np.ndarray) -> Test:
+    """Return the test of the root."""
+    view, last_left, right_codes = draft[0, :IS_FLIPPED].tolist()
+    return view, last_left, right_codes
+
+
 def stump(test: Test) -> np.ndarray:
     """Return the tree of one test."""
     return join((*test, 0), LEAF, LEAF)

@@ -21,10 +21,7 @@ _MOST_CLASSES = 32
 _CATEGORY_PENALTY = 3.0
 _LEAST_WEIGHT = 1e-6
 _SCREENING_ROWS = 1 << 14
-MIN_ROWS = 5
-MIN_CLASS_ROWS = 5
-MOVE = 1
-MOVE_FACTOR = 10
+_GUARDED_LEAF_ROWS = 4
 ERROR_FACTOR = 4.0
 
 
@@ -62,8 +59,8 @@ class OptimizedLearner(CartLearner):
         if not found:
             return tree
         rough = recount(found.get(0) or tree.graft(found), fit.sample, self)
-        for may_move in (MOVE, False):
-            exact = settle_tests(rough, fit.sample, self.error_factor * MOVE_FACTOR, may_move)
+        for may_move in (True, False):
+            exact = settle_tests(rough, fit.sample, self.error_factor * 10, may_move)
             exact = recount(exact, fit.sample, self)
             is_small = self._is_too_small(exact)
             if not is_small.any():
@@ -114,7 +111,7 @@ class OptimizedLearner(CartLearner):
         effort, nodes = EFFORTS[self.effort], list(split_nodes(tree, root))
         if not nodes:
             return None
-        positions, y, n_classes = spread_rows(sample.n_rows, effort.most_rows), sample.y[:, 0], 0
+        positions, y, n_classes = spread_rows(sample.n_rows, effort.max_rows), sample.y[:, 0], 0
         fraction = len(positions) / sample.n_rows
         if sample.classes:
             labels = _number_classes(tree, root, nodes)
@@ -144,7 +141,7 @@ class OptimizedLearner(CartLearner):
         min_weight = self.limits.min_weight_fraction * fit.summary.total_weight / mean_weight
         min_count = self.limits.min_samples_leaf
         if self.min_evidence:
-            min_count = max(min_count, MIN_CLASS_ROWS if sample.classes else MIN_ROWS)
+            min_count = max(min_count, _GUARDED_LEAF_ROWS)
         coded = CodedRows(
             views.codes,
             [view.n_bins for view in views.views],
@@ -153,13 +150,14 @@ class OptimizedLearner(CartLearner):
             n_classes,
             weights,
             self.objective,
+            self.error_factor,
             _CATEGORY_PENALTY * bool(self.min_evidence),
             min_count * fraction,
             min_weight * fraction,
         )
-        search = Search(coded, views, effort, self.error_factor, self.min_evidence, fit.workers)
+        search = Search(coded, views, effort, self.min_evidence, fit.workers)
         greedy = views.greedy_draft()
-        found = search.improve(greedy, max_leaves, max_depth)
+        found = search.improve(greedy, max_leaves, min(max_depth, max_leaves))
         return None if np.array_equal(found, greedy) else views.tree_of(found)
 
     def _columns(self, fit: LocalRows, sample: Sample, used: np.ndarray) -> np.ndarray:

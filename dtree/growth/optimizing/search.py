@@ -1,9 +1,10 @@
 """The search itself: rollouts from the root down, with alternating optimisation between them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from math import ceil
+from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -16,28 +17,46 @@ from dtree.prepared.edges import spread_rows
 from dtree.threads import Workers, even_spans
 
 EffortName = Literal["fast", "thorough"]
+Map = Callable[[Callable[..., Any], list[tuple[Any, ...]]], list[Any]]
 
 
 @dataclass(frozen=True)
 class Effort:
+    """How widely to search.
+
+    Attributes
+    ----------
+    max_rows, n_bins : int
+        The rows that the search reads, and the quantiles of each column.
+    n_candidates, n_finalists : int
+        The tests that a node completes to a tree, and the best of those trees that it sweeps.
+    n_roots : int
+        The trees, with different first tests, that are searched to the bottom.
+    lookahead_cuts : int
+        The cuts of each column that are judged together with the best tests below them.
+    """
+
+    max_rows: int
     n_bins: int
     n_candidates: int
-    n_passes: int
-    trial_rows: int
-    lookahead_steps: int
-    most_rows: int
-    n_sweeps: int = 1
-    over: float = 1.5
-    twig_steps: int = 0
-    last_factor: float = 1.0
+    n_finalists: int
+    n_roots: int
+    lookahead_cuts: int
 
 
-SMALL = 0
-SMALL_0 = 300
 EFFORTS = {
-    "fast": Effort(64, 8, 1, 4096, 0, 1 << 18),
-    "thorough": Effort(128, 16, 1, 4096, 8, 1 << 20),
+    "fast": Effort(1 << 17, 64, 8, 3, 2, 0),
+    "thorough": Effort(1 << 20, 64, 16, 4, 2, 6),
 }
+
+_TRIAL_ROWS = 4096  # on which candidates are completed, for each 16 leaves
+_OVERGROWTH = 1.5
+_N_SWEEPS = 2
+_N_REGROWTHS = 2
+_LOOKAHEAD_CANDIDATES = 4
+_DISTINCT_CUTS = 32  # closer cuts of one column count as one candidate
+# A change in a node of n rows needs 1 + _CAUTION_ROWS / (_SMALL_NODE + n) times the evidence.
+_CAUTION_ROWS, _SMALL_NODE = 800, 300
 
 
 @dataclass
@@ -48,172 +67,154 @@ class _Place:
     draft: np.ndarray
     max_leaves: int
     max_depth: int
-    children: tuple["_Place", "_Place"] | None = None
+    children: tuple["_Place", ...] = ()
 
     def joined(self) -> np.ndarray:
-        if self.children is None:
+        if not self.children:
             return self.draft
         return drafts.join(self.draft[0], *(child.joined() for child in self.children))
 
 
 class Search:
-    """Improves trees on some coded rows."""
+    """Improves trees on some coded rows. The result does not depend on the threads."""
 
     def __init__(
         self,
         coded: CodedRows,
         views: Views,
         effort: Effort,
-        error_factor: float,
         min_evidence: float,
         workers: Workers,
     ) -> None:
-        self._coded, self._views, self._effort, self._workers = coded, views, effort, workers
-        self._error_factor, self._min_evidence = error_factor, min_evidence
+        self._coded, self._views, self._effort = coded, views, effort
+        self._min_evidence, self._workers = min_evidence, workers
         self._idle: list[Searcher] = []
 
     def improve(self, draft: np.ndarray, max_leaves: int, max_depth: int) -> np.ndarray:
         """Return the best tree that the search finds from a draft."""
         rows = np.arange(self._views.codes.shape[1], dtype=np.int32)
-        for _ in range(self._effort.n_passes):
-            places = [root := _Place(rows, draft, max_leaves, max_depth)]
-            while places:
-                places = self._improve_places(places)
-            root = _Place(rows, root.joined(), max_leaves, max_depth)
-            self._error_factor *= self._effort.last_factor
-            (found,) = self._map(self._polish, [(root,)])
-            if np.array_equal(found, draft):
-                break
-            draft = found
-        return draft
+        node, root = Node(self._coded, rows, 1, True), _Place(rows, draft, max_leaves, max_depth)
+        rivals = self._rivals(root, self._threaded)
+        starts = [self._better(node, draft, rivals[0]) if rivals else draft]
+        for rival in [*rivals, draft]:
+            if self._is_new(drafts.first_test(rival), map(drafts.first_test, starts)):
+                starts.append(rival)
+        roots = [_Place(rows, own, max_leaves, max_depth) for own in starts[: self._effort.n_roots]]
+        places = [child for root in roots for child in self._divide(root, node)]
+        while places:
+            if len(places) < self._workers.n_threads:
+                below = [self._descend(place, self._threaded) for place in places]
+            else:
+                places.sort(key=lambda place: -len(place.rows) * place.max_leaves)
+                below = self._threaded(self._descend, [(place, _serial) for place in places])
+            places = list(chain(*below))
+        best, *others = self._threaded(self._regrow, [(root, node) for root in roots])
+        for other in others:
+            best = self._better(node, best, other)
+        return best
 
-    def _map(self, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
-        """Return ``function(searcher, *task)`` for each task, from any thread."""
+    def _threaded(self, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[Any]:
         results: list[Any] = [None] * len(tasks)
 
         def run(index: int, task: tuple[Any, ...]) -> None:
-            try:
-                searcher = self._idle.pop()
-            except IndexError:
-                searcher = Searcher()
-            results[index] = function(searcher, *task)
-            self._idle.append(searcher)
+            results[index] = function(*task)
 
         self._workers.run(run, list(enumerate(tasks)))
         return results
 
-    def _improve_places(self, places: list[_Place]) -> list[_Place]:
-        """Try other tests at the roots of some subtrees, and return the subtrees below those."""
-        trials = self._map(self._trial_rows, [(place,) for place in places])
-        n_parts = ceil(self._workers.n_threads / len(places))
-        spans = even_spans(self._views.n_ordered, n_parts)
-        tasks = [(*pair, *span) for pair in zip(places, trials) for span in spans]
-        found = self._map(self._look_ahead, tasks)
-        ahead = [sum(found[i : i + len(spans)], []) for i in range(0, len(found), len(spans))]
-        tests = self._map(self._candidates, list(zip(places, trials, ahead, strict=True)))
-        tasks = [
-            (places[i], trials[i], drafts.stump(test))
-            for i, own in enumerate(tests)
-            for test in own
-        ]
-        completed = iter(self._map(self._complete, tasks))
-        rivals = [[next(completed) for _ in own] for own in tests]
-        self._map(self._adopt, list(zip(places, rivals, strict=True)))
-        below = [child for place in places for child in place.children or ()]
-        return [place for place in below if place.max_leaves > 1 and len(place.rows) > 1]
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a method of `Searcher` on one that no other thread is using."""
+        try:
+            searcher = self._idle.pop()
+        except IndexError:
+            searcher = Searcher()
+        result = method(searcher, *arguments)
+        self._idle.append(searcher)
+        return result
 
-    def _node(self, rows: np.ndarray, fraction: float = 1.0, histogram: bool = False) -> Node:
-        return Node(self._coded, rows, self._error_factor, fraction, histogram)
+    def _descend(self, place: _Place, run: Map) -> list[_Place]:
+        """Give a subtree its best rival's tests if those prove better. Return the places below."""
+        node = Node(self._coded, place.rows, 1, False)
+        if rivals := self._rivals(place, run):
+            place.draft = self._better(node, place.draft, rivals[0])
+        return self._divide(place, node)
 
-    def _trial_rows(self, _: Searcher, place: _Place) -> Node:
-        """Return the rows on which candidates are completed."""
-        n_rows, size = len(place.rows), self._effort.trial_rows * ceil(place.max_leaves / 16)
-        if n_rows <= size or place.max_leaves == 2:
-            return self._node(place.rows, histogram=True)
-        return self._node(place.rows[spread_rows(n_rows, size)], size / n_rows, histogram=True)
+    def _rivals(self, place: _Place, run: Map) -> list[np.ndarray]:
+        """Return trees that start with other tests, the best on the trial rows first."""
+        rows, size = place.rows, _TRIAL_ROWS * ceil(place.max_leaves / 16)
+        if len(rows) > size and place.max_leaves > 2:
+            rows = rows[spread_rows(len(rows), size)]
+        trial = Node(self._coded, rows, len(rows) / len(place.rows), True)
+        stumps = map(drafts.stump, self._candidates(place, trial, run))
+        completed = _best_first(run(self._complete, [(place, trial, stump) for stump in stumps]))
+        if place.max_leaves == 2:
+            return completed
+        finalists = completed[: self._effort.n_finalists]
+        return _best_first(run(self._call, [(Searcher.swept, trial, own, 1) for own in finalists]))
 
-    def _look_ahead(
-        self, searcher: Searcher, place: _Place, trial: Node, start: int, stop: int
-    ) -> list[tuple[float, Test]]:
-        n_steps = self._effort.lookahead_steps
-        if place.max_depth == 2 and place.max_leaves == 4:
-            n_steps = self._effort.twig_steps or n_steps
-        if place.max_leaves < 4 or not n_steps:
-            return []
-        return searcher.look_ahead(trial, n_steps, start, stop)
-
-    def _candidates(
-        self, searcher: Searcher, place: _Place, trial: Node, ahead: list[tuple[float, Test]]
-    ) -> list[Test]:
-        """Return the tests to try: the best cut, and the strongest ones from further down."""
-        by_view = _ranked(searcher.best_tests(trial))
+    def _candidates(self, place: _Place, trial: Node, run: Map) -> list[Test]:
+        """Return the best cut, the strongest tests from further down, and then other columns'."""
+        by_view = _best_first(self._call(Searcher.best_tests, trial))
         if place.max_leaves == 2:
             return by_view[:1]
-        n_wanted, wide = self._effort.n_candidates, place.draft
-        if count_leaves(wide) <= n_wanted:
-            wide = searcher.complete(trial, wide, n_wanted + 1, n_wanted + 1, n_wanted, 0)[1]
-        inner = _ranked(searcher.inner_tests(trial, wide))
-        mixed = [test for pair in zip_longest(_ranked(ahead), inner) for test in pair if test]
+        effort, wide, ahead = self._effort, place.draft, []
+        if effort.lookahead_cuts and place.max_leaves > 3:
+            task = Searcher.look_ahead, trial, effort.lookahead_cuts, place.max_depth == 2
+            spans = even_spans(self._views.n_ordered, self._workers.n_threads)
+            found = run(self._call, [(*task, *span) for span in spans])
+            ahead = _best_first(chain(*found))[:_LOOKAHEAD_CANDIDATES]
+        if count_leaves(wide) <= (size := effort.n_candidates):
+            wide = self._call(Searcher.complete, trial, wide, size + 1, size + 1, size)[1]
+        inner = _best_first(self._call(Searcher.inner_tests, trial, wide))
         chosen: list[Test] = []
-        for test in [*by_view[:1], *mixed, *by_view[1:]]:
-            near = self._views.views[test[0]].n_bins // 32
-            if not any(
-                other[::2] == test[::2] and abs(other[1] - test[1]) <= near for other in chosen
-            ):
+        for test in filter(None, chain(by_view[:1], *zip_longest(ahead, inner), by_view[1:])):
+            if len(chosen) < min(size, 2 * place.max_leaves) and self._is_new(test, chosen):
                 chosen.append(test)
-                if len(chosen) == min(n_wanted, 2 * place.max_leaves):
-                    break
         return chosen
 
-    def _complete(
-        self, searcher: Searcher, place: _Place, node: Node, given: np.ndarray
-    ) -> tuple[float, np.ndarray]:
+    def _is_new(self, test: Test, known: Iterable[Test]) -> bool:
+        near = self._views.views[test[0]].n_bins // _DISTINCT_CUTS
+        return not any(own[::2] == test[::2] and abs(own[1] - test[1]) <= near for own in known)
+
+    def _complete(self, place: _Place, node: Node, given: np.ndarray) -> tuple[float, np.ndarray]:
         n_leaves = place.max_leaves
-        n_grown = n_leaves if n_leaves <= 3 else ceil(self._effort.over * n_leaves)
-        return searcher.complete(
-            node, given, n_leaves, n_grown, place.max_depth, self._effort.n_sweeps
-        )
+        n_grown = n_leaves if n_leaves <= 3 else ceil(_OVERGROWTH * n_leaves)
+        return self._call(Searcher.complete, node, given, n_leaves, n_grown, place.max_depth)  # type: ignore[no-any-return]
 
-    def _adopt(
-        self, searcher: Searcher, place: _Place, rivals: list[tuple[float, np.ndarray]]
-    ) -> None:
-        """Take the best rival if it proves better on all rows, and share the budget out."""
-        node = self._node(place.rows)
-        if rivals:
-            rival = min(rivals, key=lambda found: found[0])[1]
-            place.draft = self._better(searcher, node, place.draft, rival)
-        if len(place.draft) > 1 and place.max_leaves > 2:
-            sides = drafts.subtrees(place.draft)
-            most, depth = 1 << min(place.max_depth - 1, 30), place.max_depth - 1
-            spare = place.max_leaves - count_leaves(place.draft)
-            left = min(count_leaves(sides[0]) + spare // 2, most)
-            right = min(place.max_leaves - left, most)
-            left = min(place.max_leaves - right, most)
-            rows = searcher.divide(node, place.draft)
-            place.children = (
-                _Place(rows[0], sides[0], left, depth),
-                _Place(rows[1], sides[1], right, depth),
-            )
+    def _better(self, node: Node, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """Return the new tree, swept on all of a node's rows, if there is evidence for it."""
+        loss, new = self._call(Searcher.swept, node, new, _N_SWEEPS * (len(new) > 3))
+        if loss == np.inf or np.array_equal(old, new):
+            return old
+        needed = self._min_evidence * (1 + _CAUTION_ROWS / (_SMALL_NODE + len(node.rows)))
+        return new if self._call(Searcher.evidence, node, old, new) > needed else old
 
-    def _better(
-        self, searcher: Searcher, node: Node, old: np.ndarray, new: np.ndarray
-    ) -> np.ndarray:
-        loss, new = searcher.swept(node, new, 2)
-        is_better = loss < np.inf and searcher.evidence(node, old, new) > self._min_evidence * (
-            1 + SMALL / (SMALL_0 + len(node.rows))
-        )
-        return new if is_better else old
+    def _divide(self, place: _Place, node: Node) -> list[_Place]:
+        """Share a subtree's rows and leaves between its sides, and return those worth a search."""
+        if len(place.draft) == 1 or place.max_leaves == 2:
+            return []
+        sides, depth = drafts.subtrees(place.draft), place.max_depth - 1
+        most, spare = 1 << depth, place.max_leaves - count_leaves(place.draft)
+        right = min(place.max_leaves - min(count_leaves(sides[0]) + spare // 2, most), most)
+        budgets = min(place.max_leaves - right, most), right
+        rows = self._call(Searcher.divide, node, place.draft)
+        place.children = tuple(_Place(rows[i], sides[i], budgets[i], depth) for i in range(2))
+        return [child for child in place.children if child.max_leaves > 1 and len(child.rows) > 1]
 
-    def _polish(self, searcher: Searcher, place: _Place) -> np.ndarray:
-        """Regrow and prune the whole tree, which moves leaves between its branches."""
-        node, draft = self._node(place.rows, histogram=True), place.draft
-        for _ in range(2):
-            regrown = self._complete(searcher, place, node, draft)[1]
-            if (found := self._better(searcher, node, draft, regrown)) is draft:
+    def _regrow(self, root: _Place, node: Node) -> np.ndarray:
+        """Grow the whole tree further and prune it back, which moves leaves between branches."""
+        draft = root.joined()
+        for _ in range(_N_REGROWTHS):
+            if (found := self._better(node, draft, self._complete(root, node, draft)[1])) is draft:
                 break
             draft = found
         return draft
 
 
-def _ranked(proposals: Iterable[tuple[float, Test]]) -> list[Test]:
-    return [test for _, test in sorted(proposals, key=lambda proposal: -proposal[0])]
+def _serial(function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[Any]:
+    return [function(*task) for task in tasks]
+
+
+def _best_first(rated: Iterable[tuple[float, Any]]) -> list[Any]:
+    """Return things in the order of their losses."""
+    return [thing for _, thing in sorted(rated, key=itemgetter(0))]
