@@ -46,7 +46,9 @@ def _training(recipe: Recipe, pruner: Pruner, needs: Needs, inputs: Inputs) -> T
 
         return ClusterTraining(inputs, recipe, pruner, needs)
     sample = recipe.reader.training(inputs)
-    return LocalTraining(inputs, sample, recipe.n_jobs, needs.held_out, recipe.seed_for(needs))
+    return LocalTraining(
+        inputs, sample, recipe.n_jobs, needs.held_out, recipe.seed_for(needs), needs.refits
+    )
 
 
 def grow_and_prune(
@@ -101,7 +103,9 @@ def _pruned_model(
     if needs.training_rows:
         sample = recipe.reader.more(inputs, model.schema, model.classes)
         _check_same_rows(tree, sample)
-        training = LocalTraining(inputs, sample, recipe.n_jobs, seed=recipe.seed_for(needs))
+        training = LocalTraining(
+            inputs, sample, recipe.n_jobs, 0, recipe.seed_for(needs), needs.refits
+        )
     pruned = pruner.prune(
         tree, _context(recipe, needs, model, tree.n_outputs, training, validation)
     )

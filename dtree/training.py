@@ -57,9 +57,16 @@ class LocalTraining:
     """Training rows in this process's memory."""
 
     def __init__(
-        self, inputs: Inputs, sample: Sample, n_jobs: int | None, held_out: float = 0, seed: int = 0
+        self,
+        inputs: Inputs,
+        sample: Sample,
+        n_jobs: int | None,
+        held_out: float = 0,
+        seed: int = 0,
+        has_folds: bool = False,
     ) -> None:
         self._inputs, self._n_jobs, self._seed = inputs, n_jobs, seed
+        self._has_folds = has_folds
         self._groups = read_groups(inputs.groups, sample.table.n_rows)
         if held_out:
             sample, self._held = hold_out(sample, held_out, seed, self._groups)
@@ -74,7 +81,7 @@ class LocalTraining:
     def _grow_on(
         self, sample: Sample, learner: Learner, workers: Workers, rules: Sequence[StoppingRule] = ()
     ) -> Tree:
-        rows = LocalRows(sample, learner, workers, self._table)
+        rows = LocalRows(sample, learner, workers, self._table, self._has_folds)
         self._table = rows.table
         return grow(rows, rules)
 

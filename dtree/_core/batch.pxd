@@ -31,6 +31,18 @@ cdef inline uint32_t* index_at(Batch batch, Py_ssize_t number, const Node* node)
     return batch.indices + node.index_start + number * node.index_stride
 
 
+cdef inline Py_ssize_t first_cell(Batch batch, const Node* node, Py_ssize_t column) noexcept nogil:
+    """Return a node's first sparse cell in this column or a later one."""
+    cdef Py_ssize_t low = node.cell_start, high = low + node.cell_count, middle
+    while low < high:
+        middle = (low + high) >> 1
+        if <Py_ssize_t> (batch.cells[middle] >> 33) < column:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
 cdef inline void point_at_rows(
     Problem problem, Batch batch, const Node* node, Parent* parent
 ) noexcept nogil:

@@ -69,7 +69,7 @@ class _Cart(TreeEstimator):
 
     def _is_monotonic(self) -> bool:
         directions = self.monotonic_cst
-        return bool(
+        return directions is not None and bool(
             np.any([*directions.values()] if isinstance(directions, Mapping) else directions)
         )
 

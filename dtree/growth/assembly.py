@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dtree._core.bookkeeping import join_records
 from dtree._core.problem import SPLIT
 from dtree.growth.frontier import Step
 from dtree.growth.rows import Rows
@@ -18,14 +19,6 @@ from dtree.tree import (
 # Node records are several times the size of what the tree keeps of them, so they are reduced to
 # that once this many are waiting. Fewer would cost more in calls than they save in memory.
 _MOST_WAITING_NODES = 1024
-
-
-def _joined(records: list[np.ndarray], dtype: np.dtype) -> np.ndarray:
-    if len(records) == 1:
-        return records[0]
-    # NumPy would compare every field of every piece's dtype first.
-    pieces = [piece.view(np.uint8) for piece in records]
-    return np.concatenate(pieces).view(dtype) if pieces else np.empty(0, dtype)
 
 
 class Assembly:
@@ -60,7 +53,7 @@ class Assembly:
     def tree(self) -> tuple[Tree, np.ndarray | None]:
         """Return the tree so far and, unless they are the same, each node's number in growth."""
         rows, summary = self.rows, self.rows.summary
-        arrays, splits = self._node_figures(), _joined(self._splits, SPLIT)
+        arrays, splits = self._node_figures(), join_records(self._splits, SPLIT)
         ids = np.concatenate(self._split_nodes) if self._splits else np.empty(0, np.intp)
         # Stopping rules ask after every step, and must not pay for each earlier step again.
         self._splits, self._split_nodes = [splits], [ids]
@@ -96,7 +89,7 @@ class Assembly:
         return Tree(arrays, summary.schema.n_columns, np.array(summary.n_classes, np.intp)), order
 
     def _describe_waiting(self) -> None:
-        self._described.append(self._describe(_joined(self._waiting, self.rows.root.dtype)))
+        self._described.append(self._describe(join_records(self._waiting, self.rows.root.dtype)))
         self._waiting, self._n_described = [], self.n_nodes
 
     def _node_figures(self) -> dict[str, np.ndarray]:

@@ -16,7 +16,7 @@ from dtree.growth.learners import Learner
 from dtree.growth.local_frontier import LocalFrontier
 from dtree.growth.partition import describe_children
 from dtree.growth.pool import HistogramPool, has_exact_sums, pays
-from dtree.growth.presorting import presort, presort_cells
+from dtree.growth.presorting import presort, presort_cells, with_orders
 from dtree.growth.rows import Rows, in_units, least_amount, number_present, stacked_labels
 from dtree.prepared import TableNeeds, prepare
 from dtree.sample import Sample, Summary
@@ -168,15 +168,30 @@ class BatchRows(Rows):
 
 
 class LocalRows(BatchRows):
-    """A sample, on a prepared table that other samples of the same rows may share."""
+    """A sample, on a prepared table that other samples of the same rows may share.
+
+    If it has to prepare the table, `is_shared` says that many more trees will grow on that.
+    """
 
     def __init__(
-        self, sample: Sample, learner: Learner, workers: Workers, table: PreparedTable | None = None
+        self,
+        sample: Sample,
+        learner: Learner,
+        workers: Workers,
+        table: PreparedTable | None = None,
+        is_shared: bool = False,
     ) -> None:
         needs = table_needs(sample.summary, learner)
         # The edges of `max_bins` bins are part of a model, so each sample learns its own.
         if table is None or learner.max_bins is not None:
             table = prepare(sample, needs, workers)
+            if (
+                is_shared
+                and learner.max_bins is None
+                and (table.matrix.is_sparse or not needs.screens)
+            ):
+                problem = Problem(table.layout, learner.objective, 1, 1)
+                table = with_orders(table, sample.table.values, problem, workers)
         super().__init__(sample.summary, learner, workers, needs, table)
         self.sample = sample
         self._sorted_values: dict[int, np.ndarray] = {}
@@ -193,7 +208,7 @@ class LocalRows(BatchRows):
             return super()._presort(problem, batch)
         if batch.index_array is None:
             presort(problem, batch, self.root, np.arange(1), self.workers)
-        presort_cells(problem, batch, self.root, self.sample.own_table().values, self.workers)
+        self.root["cell_count"] = presort_cells(problem, batch, self.sample, self.workers)
 
     def count_units(self, census: evidence.Census) -> np.ndarray | None:
         """Return the counts that a census asks for, or None if each case is a unit."""

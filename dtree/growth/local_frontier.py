@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from dtree._core.batch import Batch
+from dtree._core.bookkeeping import put_records, spans_by_size
 from dtree._core.problem import SPLIT
 from dtree._core.search.stored import bin_sizes
 from dtree.growth.frontier import Categories, Frontier, Kernels, Step, Terms
@@ -17,7 +18,6 @@ from dtree.growth.partition import describe_children, move_to_children
 from dtree.growth.pool import HistogramPool, Siblings, pays
 from dtree.growth.presorting import presort
 from dtree.growth.shared_search import share_searches
-from dtree.growth.sharing import spans_by_size
 
 # Fractional instances multiply, so children that would hold more cells than this are grown in
 # several batches, depth first.
@@ -29,12 +29,6 @@ _CELLS_BESIDE_INDICES = 6
 PRESORT_COST, DEPTH_COST, REFINE_COST, SCREEN_COST = 12.0, 2.0, 20.0, 5.0
 LEAST_SHARED_ROWS = 1 << 16
 _LIKELY_DEPTH = 8  # below a node, if nothing limits it
-
-
-def put_records(records: np.ndarray, places: np.ndarray, values: np.ndarray) -> None:
-    """Assign whole records, which NumPy would otherwise do field by field."""
-    raw = np.dtype((np.void, records.itemsize))
-    records.view(raw)[places] = values.view(raw)
 
 
 class LocalFrontier(Frontier):
@@ -118,7 +112,7 @@ class LocalFrontier(Frontier):
         n_cells = int(counts.sum()) * (self.batch.n_indices + _CELLS_BESIDE_INDICES)
         return [
             partial(self._move_some, step, opened[start:stop])
-            for start, stop in spans_by_size(counts, n_cells // BATCH_CELLS + 1)
+            for _, start, stop in spans_by_size(counts, n_cells // BATCH_CELLS + 1)
         ]
 
     def move(self, step: Step, moved: np.ndarray, in_place: bool) -> Batch:

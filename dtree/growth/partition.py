@@ -5,13 +5,14 @@ from functools import partial
 import numpy as np
 
 from dtree._core.batch import Batch
+from dtree._core.bookkeeping import cut_into_parts, put_records
 from dtree._core.partition.children import apply_splits
 from dtree._core.partition.indices import move_indices
 from dtree._core.partition.merging import adopt_children, merge_nodes
 from dtree._core.partition.rows import move_rows
 from dtree._core.problem import Problem
 from dtree.growth.frontier import Categories, Step, Terms
-from dtree.growth.sharing import Parts, cut_into_parts, node_spans, tiles
+from dtree.growth.sharing import Parts, node_spans, tiles
 from dtree.threads import Workers
 from dtree.tree import offsets_of, ranges
 
@@ -44,14 +45,15 @@ def describe_children(
 
     n_parts = np.maximum(nodes["count"] // PART_ROWS, 1)
     parts, owners = cut_into_parts(nodes, n_parts)
-    unindexed, part_firsts = parts.copy(), offsets_of(n_children[owners])
-    unindexed["index_start"][n_parts[owners] > 1] = -1  # an index is of a whole node
+    part_firsts, index_starts = offsets_of(n_children[owners]), parts["index_start"].copy()
+    parts["index_start"][n_parts[owners] > 1] = -1  # an index is of a whole node
     part_splits = None if splits is None else splits.take(owners)
     pieces = np.empty(part_firsts[-1], problem.node_dtype)
-    arguments = problem, batch, unindexed, part_splits, *lists, part_firsts, pieces
+    arguments = problem, batch, parts, part_splits, *lists, part_firsts, pieces
     workers.run(partial(apply_splits, *arguments), node_spans(workers, parts["count"], work))
+    parts["index_start"] = index_starts
     if splits is not None and part_splits is not None:
-        part_splits.take(offsets_of(n_parts)[:-1], out=splits)
+        put_records(splits, np.arange(len(splits)), part_splits.take(offsets_of(n_parts)[:-1]))
     children = np.zeros(firsts[-1], problem.node_dtype)
     piece_owners = ranges(firsts[owners], n_children[owners])
     merge_nodes(problem, children, pieces, piece_owners)

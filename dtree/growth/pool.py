@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dtree._core.batch import Batch
+from dtree._core.bookkeeping import cut_into_parts
 from dtree._core.problem import Problem
 from dtree._core.search.stored import Histograms, bin_sizes, build_histograms, inherit_histograms
 from dtree.growth.frontier import Step
-from dtree.growth.sharing import cut_into_parts, node_spans
+from dtree.growth.sharing import node_spans
 from dtree.prepared.bins import aligned_empty
 from dtree.threads import Workers
 

@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 
 from dtree._core.batch import Batch
+from dtree._core.partition.children import origin
 from dtree._core.problem import Problem
 from dtree._core.table import presorting
 from dtree._core.table.matrix import Matrix
+from dtree._core.table.prepared import PreparedTable
 from dtree.growth.sharing import node_spans
+from dtree.sample import Sample
 from dtree.threads import Workers, even_spans
 
 _LEAST_FOR_NUMPY = 1 << 14  # rows; smaller nodes are sorted without a call from Python each
+_FEW_CELLS = 1 << 12
 _KEYS_PER_SORT = 1 << 16  # short columns are sorted several at a time
 _WORK_PER_KEY = 4
 
@@ -32,6 +36,9 @@ def presort(
         batch.reserve_indices(counts),
         counts,
     )
+    if batch.size * len(columns) < _FEW_CELLS and not n_targets:
+        presorting.sort_nodes(problem, batch, nodes.take(chosen), 0, len(chosen))
+        return
     if len(nodes) > 1 and (is_small := counts < _LEAST_FOR_NUMPY).any():
         small, chosen = nodes.take(chosen[is_small]), chosen[~is_small]
         work = int(small["count"].sum()) * len(columns) * _WORK_PER_KEY
@@ -39,7 +46,12 @@ def presort(
         workers.run(sort, node_spans(workers, small["count"], work))
     for index in chosen.tolist():
         node = nodes[index : index + 1]
-        if len(columns):
+        if len(columns) and batch.table.orders is not None and counts[0] == batch.size:
+            fill = partial(
+                presorting.filter_orders, batch, node, presorting.place_rows(problem, batch)
+            )
+            workers.run_spans(fill, len(columns), batch.table.orders.size)
+        elif len(columns):
             _sort_columns(problem, batch, node, batch.table.matrix, columns, 0, workers)
         if n_targets:
             targets, outputs = Matrix(batch.target_array), np.arange(n_targets)
@@ -73,14 +85,36 @@ def _sort_columns(
     workers.run(sort_group, even_spans(len(columns), n_groups))
 
 
-def presort_cells(
-    problem: Problem, batch: Batch, root: np.ndarray, matrix: Any, workers: Workers
-) -> None:
-    """Give the root the stored cells of a sparse matrix of its rows, by column and value."""
+def presort_cells(problem: Problem, batch: Batch, sample: Sample, workers: Workers) -> int:
+    """Give the batch of a sparse sample its stored cells, by column and value, and count them."""
+    if batch.table.orders is None:
+        return _sort_cells(problem, batch, sample.own_table().values, workers)
+    cells = presorting.filter_cells(batch.table.orders, presorting.place_rows(problem, batch))
+    batch.use_cells(cells)
+    return len(cells)
+
+
+def with_orders(
+    table: PreparedTable, values: Any, problem: Problem, workers: Workers
+) -> PreparedTable:
+    """Return a table that keeps all rows' order, for many trees to filter in place of a sort."""
+    layout, matrix = table.layout, table.matrix
+    batch = Batch(table, np.arange(matrix.n_rows, dtype=np.int32), None, None, None)
+    if matrix.is_sparse:
+        _sort_cells(problem, batch, values, workers)
+        return PreparedTable(layout, matrix, table.code_array, batch.cell_array)
+    root = origin(problem, batch, 0)
+    root["index_start"], root["index_stride"] = 0, batch.size
+    batch.add_indices(layout.n_indexed)
+    if layout.n_indexed:
+        _sort_columns(problem, batch, root, matrix, layout.indexed_columns, 0, workers)
+    return PreparedTable(layout, matrix, table.code_array, batch.index_array)
+
+
+def _sort_cells(problem: Problem, batch: Batch, matrix: Any, workers: Workers) -> int:
     columns = matrix.tocsc()
     columns.eliminate_zeros()
     batch.use_cells(np.empty(columns.nnz, np.uint64))
-    root["cell_count"] = columns.nnz
     sort = partial(
         presorting.sort_cells,
         problem,
@@ -90,3 +124,4 @@ def presort_cells(
         columns.data.astype(np.float64, copy=False),
     )
     workers.run_spans(sort, problem.layout.n_columns, columns.nnz * _WORK_PER_KEY)
+    return int(columns.nnz)

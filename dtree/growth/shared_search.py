@@ -11,7 +11,8 @@ from dtree._core.search.survivors import SharedColumn
 from dtree.growth.frontier import Frontier
 
 _PARTS_PER_THREAD = 2
-_MOST_COLUMNS = 3  # each holds several bytes for every row of its node
+# Each shared column holds several bytes for every row of its node.
+_FEW_COLUMNS, _MOST_CELLS = 3, 1 << 24
 
 
 def share_searches(frontier: Frontier, nodes: np.ndarray, most_sorted: float) -> np.ndarray:
@@ -22,6 +23,7 @@ def share_searches(frontier: Frontier, nodes: np.ndarray, most_sorted: float) ->
     """
     workers, splits = frontier.workers, np.empty(len(nodes), SPLIT)
     shares = nodes["count"] * (_PARTS_PER_THREAD * workers.n_threads / nodes["count"].sum())
+    most_columns = max(_MOST_CELLS // frontier.n_rows, _FEW_COLUMNS)
     jobs: list[list[SharedColumn]] = [[] for _ in nodes]
 
     def search(method: Callable[..., None], index: int, *arguments: object) -> None:
@@ -29,7 +31,7 @@ def share_searches(frontier: Frontier, nodes: np.ndarray, most_sorted: float) ->
 
     for index, share in enumerate(shares.tolist()):
         search(Splitter.find_survivors, index, int(share) + 1)
-        del jobs[index][_MOST_COLUMNS:]  # the last step sorts any others, one at a time
+        del jobs[index][most_columns:]  # the last step sorts any others, one at a time
     columns = [column for own in jobs for column in own]
     workers.run(SharedColumn.collect, [(c, part) for c in columns for part in range(c.n_parts)])
     sorts = [(c.sort, index) for c in columns for index in np.flatnonzero(c.bin_counts).tolist()]

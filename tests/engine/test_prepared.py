@@ -113,7 +113,7 @@ def test_subsets_of_rows_grow_on_a_shared_table_as_on_their_own(name, path, monk
     with Workers(2) as workers:
         for mask in masks:
             subset = sample.subset(np.flatnonzero(mask))
-            shared = LocalRows(subset, learner, workers, table)
+            shared = LocalRows(subset, learner, workers, table, is_shared=True)
             assert table in (None, shared.table)
             table, alone = shared.table, replace(subset, table=subset.own_table(), rows=None)
             assert_same_tree(grow(shared), grow(LocalRows(alone, learner, workers)), exact=False)

@@ -4,17 +4,18 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
-from dtree._core.batch cimport index_at, test_of
+from dtree._core.batch cimport first_cell, index_at, test_of
 from dtree._core.memory cimport prefetch, reserve
 from dtree._core.numbers cimport smaller
 from dtree._core.records cimport AT_BIN, AT_MISSING, AT_THRESHOLD, AT_ZERO, IS_MISSING, POSITION
 from dtree._core.table.prepared cimport PreparedTable, code_at, count_bins
-from dtree._core.tree.route cimport category_branch
+from dtree._core.tree.route cimport branch_of, category_branch
 from dtree._core.vector.dispatch cimport loops
 
 cdef enum:
     ROW_BLOCK = 1024
     ROWS_AHEAD = 48
+    CELLS_PER_ROW = 8  # a part of a node has to pass over the whole node's cells
 
 
 cdef inline double midpoint(double low, double high) noexcept nogil:
@@ -128,6 +129,26 @@ cdef int branch_by_values(
     return 0
 
 
+cdef bint branch_by_cells(
+    Batch batch, const Node* node, const Test* test, int32_t* branches
+) noexcept nogil:
+    """Look up only the rows that have a sparse cell. Return whether those were few enough."""
+    cdef Py_ssize_t first = first_cell(batch, node, test.feature), at, i
+    cdef Py_ssize_t stop = first_cell(batch, node, test.feature + 1)
+    cdef int32_t of_zero = branch_of(test, 0)
+    if stop - first > CELLS_PER_ROW * node.count:
+        return False
+    for i in range(node.count):
+        branches[i] = of_zero
+    for i in range(first, stop):
+        at = <Py_ssize_t> (batch.cells[i] & POSITION) - node.first_position
+        if 0 <= at < node.count:
+            branches[at] = branch_of(
+                test, batch.table.matrix.value(batch.rows[node.start + at], test.feature)
+            )
+    return True
+
+
 cdef int assign_branches(
     Problem problem, Batch batch, const Node* node, Split* split, const Test* lists, Buffer* scratch
 ) except -1 nogil:
@@ -147,6 +168,8 @@ cdef int assign_branches(
             batch.table, batch.rows + node.start, node.count, &test, bins[0],
             batch.branches + node.start,
         )
-    else:
+    elif batch.cells == NULL or split.n_terms or problem.random_cuts or not branch_by_cells(
+        batch, node, &test, batch.branches + node.start
+    ):
         branch_by_values(problem, batch, node, split, &test, scratch)
     return 0

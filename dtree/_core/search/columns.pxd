@@ -36,7 +36,6 @@ cdef class ColumnSearch:
     cdef void report(self, Split* split) noexcept nogil
     cdef int sort_and_scan(self, const double* values) except -1 nogil
     cdef int search_values(self, Py_ssize_t column, double* values, Split* split) except -1 nogil
-    cdef Py_ssize_t first_cell(self, Py_ssize_t column) noexcept nogil
     cdef int search_cells(self, Py_ssize_t column, Py_ssize_t start, Split* split) except -1 nogil
     cdef int search_coded(self, Py_ssize_t column, Py_ssize_t stop) except -1 nogil
     cdef double null_gain(self) noexcept nogil

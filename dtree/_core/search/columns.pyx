@@ -190,17 +190,6 @@ cdef class ColumnSearch:
             values[i] = values[i] if values[i] != values[i] else values[i] > split.threshold
         return self.sort_and_scan(values)
 
-    cdef Py_ssize_t first_cell(self, Py_ssize_t column) noexcept nogil:
-        """Return the node's first sparse cell in this column or a later one."""
-        cdef Py_ssize_t low = self.node.cell_start, high = low + self.node.cell_count, middle
-        while low < high:
-            middle = (low + high) >> 1
-            if <Py_ssize_t> (self.batch.cells[middle] >> 33) < column:
-                low = middle + 1
-            else:
-                high = middle
-        return low
-
     cdef int search_cells(self, Py_ssize_t column, Py_ssize_t start, Split* split) except -1 nogil:
         """Scan a sparse column from its first cell, and return how many cells it has."""
         cdef Search* s = &self.search

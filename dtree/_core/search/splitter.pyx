@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memset
 
-from dtree._core.batch cimport Batch, test_of
+from dtree._core.batch cimport Batch, first_cell, test_of
 from dtree._core.memory cimport data_of, reserve
 from dtree._core.numbers cimport larger, next_random
 from dtree._core.problem cimport node_at
@@ -23,6 +23,9 @@ from dtree._core.tree.lists cimport shared_lists
 from dtree._core.tree.route cimport OBLIQUE, Test
 
 cnp.import_array()
+
+# To read a row's code, or to add it to an exact histogram, costs this part of sorting its cell.
+cdef double PASS_COST = 0.15
 
 
 @cython.final
@@ -81,7 +84,7 @@ cdef class Splitter(ColumnSearch):
 
     cdef int compare_span(self, Py_ssize_t column, Py_ssize_t stop) except -1 nogil:
         cdef bint is_sparse = self.batch is not None and self.batch.cells != NULL
-        cdef Py_ssize_t cell = self.first_cell(column) if is_sparse else 0
+        cdef Py_ssize_t cell = first_cell(self.batch, self.node, column) if is_sparse else 0
         cdef Py_ssize_t last_cell = self.node.cell_start + self.node.cell_count
         self.begin_comparison(stop - column)
         while not self.is_perfect():
@@ -109,7 +112,9 @@ cdef class Splitter(ColumnSearch):
             if self.screen.gain >= 0 and self.screen_holds():
                 return 0
             self.branched_column = -1
-        return self.compare(column, column + 1, self.first_cell(column) if is_sparse else 0)
+        return self.compare(
+            column, column + 1, first_cell(self.batch, self.node, column) if is_sparse else 0
+        )
 
     cdef int compare_draws(self) except -1 nogil:
         """Draw `max_features` columns, and more until one varies, as scikit-learn does."""
@@ -137,14 +142,20 @@ cdef class Splitter(ColumnSearch):
         return self.problem.screens and self.batch is not None and self.node.index_start < 0
 
     cdef double count_survivors(self) noexcept nogil:
-        """Count the cells that the screen leaves to be sorted."""
+        """Count the cells that the screen leaves to be sorted, and the passes to find them in."""
         cdef double n_cells = INFINITY if self.screen.gain == INFINITY else 0
         cdef const Candidate* candidate
-        cdef Py_ssize_t i
-        for i in range(self.screen.n_candidates):
-            candidate = &self.screen.candidates[i]
-            n_cells += 0 if candidate.bound < self.screen.to_beat else candidate.n_to_sort
-        return n_cells
+        cdef Py_ssize_t n_passes = 0, place, i
+        cdef bint is_exact = self.stored.is_exact if self.has_stored() else False, has_pass
+        for place in range(self.problem.layout.n_ordered):
+            has_pass = False
+            for i in range(self.screen.starts[2 * place], self.screen.starts[2 * place + 1]):
+                candidate = &self.screen.candidates[i]
+                if not candidate.bound < self.screen.to_beat:
+                    n_cells += candidate.n_to_sort
+                    has_pass |= candidate.n_to_sort > 0 or not is_exact
+            n_passes += has_pass
+        return n_cells + max(n_passes - 1, 0) * self.node.count * PASS_COST * (2 - is_exact)
 
     cdef int search_node(
         self, Py_ssize_t first, Py_ssize_t stop, double most_sorted, Split* best
@@ -249,7 +260,7 @@ cdef class Splitter(ColumnSearch):
             for i in range(start, stop):
                 self.open_node(node_at(self.problem, records, i))
                 if batch is not None and batch.cells != NULL:
-                    cell = self.first_cell(first_column)
+                    cell = first_cell(batch, self.node, first_column)
                 for column in range(first_column, stop_column):
                     cell += self.search_column(
                         column, stop_column, cell, -INFINITY,

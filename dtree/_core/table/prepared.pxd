@@ -30,7 +30,7 @@ cdef class Layout:
 cdef class PreparedTable:
     cdef readonly Layout layout
     cdef readonly Matrix matrix
-    cdef readonly object code_array
+    cdef readonly object code_array, orders
     cdef const char* codes
     cdef Py_ssize_t code_size, row_size
 

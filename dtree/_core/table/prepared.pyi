@@ -24,4 +24,11 @@ class PreparedTable:
     layout: Layout
     matrix: Matrix
     code_array: np.ndarray | None
-    def __init__(self, layout: Layout, matrix: Matrix, codes: np.ndarray | None) -> None: ...
+    orders: np.ndarray | None
+    def __init__(
+        self,
+        layout: Layout,
+        matrix: Matrix,
+        codes: np.ndarray | None,
+        orders: np.ndarray | None = None,
+    ) -> None: ...

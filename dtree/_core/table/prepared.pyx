@@ -5,6 +5,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from libc.math cimport NAN
+from libc.string cimport memset
 
 from dtree._core.memory cimport data_of, keep, prefetch
 
@@ -15,9 +16,13 @@ cdef enum:
 
 
 cdef const int32_t* keep_places(list owner, columns, Py_ssize_t n_columns) except NULL:
-    places = np.full(n_columns, -1, np.int32)
-    places[columns] = np.arange(len(columns))
-    return <const int32_t*> keep(owner, places, cnp.NPY_INT32)
+    cdef int32_t* places = <int32_t*> keep(owner, np.empty(n_columns, np.int32), cnp.NPY_INT32)
+    cdef const int32_t* own = <const int32_t*> keep(owner, columns, cnp.NPY_INT32)
+    cdef Py_ssize_t i
+    memset(places, -1, 4 * n_columns)
+    for i in range(len(columns)):
+        places[own[i]] = i
+    return places
 
 
 @cython.final
@@ -75,10 +80,11 @@ cdef class PreparedTable:
     """The values of a table and its bin codes. It serves any subset of the rows, on any thread.
 
     `codes` has a row for each row of `matrix`, and at least a column for each coded column.
+    `orders`, if kept, has the presorted indices of all rows, one to a line, or the sparse cells.
     """
 
-    def __init__(self, Layout layout, Matrix matrix, codes):
-        self.layout, self.matrix, self.code_array = layout, matrix, codes
+    def __init__(self, Layout layout, Matrix matrix, codes, orders=None):
+        self.layout, self.matrix, self.code_array, self.orders = layout, matrix, codes, orders
         if codes is not None:
             self.codes, self.code_size = <const char*> data_of(codes), codes.itemsize
             self.row_size = codes.shape[1] * self.code_size

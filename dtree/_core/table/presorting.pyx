@@ -1,8 +1,11 @@
 """The presorted indices of nodes. Large ones go through NumPy's vectorised sort."""
 
+import numpy as np
+
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
+from libc.string cimport memcpy
 
 from dtree._core.batch cimport Batch, index_at
 from dtree._core.memory cimport Buffer, data_of, reserve
@@ -10,7 +13,8 @@ from dtree._core.problem cimport Problem, node_at
 from dtree._core.records cimport IS_MISSING, LABEL_BIT, LABEL_SHIFT, NEW_VALUE, POSITION, Node
 from dtree._core.table.matrix cimport Matrix
 from dtree._core.table.sorting cimport sort_entries
-from dtree._core.vector.loops cimport float_key
+from dtree._core.vector.dispatch cimport loops
+from dtree._core.vector.loops cimport Cursors, finish_partition, float_key
 
 cnp.import_array()
 
@@ -202,3 +206,37 @@ def sort_cells(
     finally:
         free(memory.data)
         free(scratch.data)
+
+
+def place_rows(Problem problem, Batch batch):
+    """Return each table row's entry among the batch's distinct rows; the top bit if it has none."""
+    cdef uint32_t[::1] places = np.full(batch.table.matrix.n_rows, NEW_VALUE, np.uint32)
+    cdef const int32_t* labels = batch.labels if problem.n_outputs == 1 else NULL
+    cdef Py_ssize_t i
+    for i in range(batch.size):
+        places[batch.rows[i]] = i if labels == NULL else i | (labels[i] & 1) << LABEL_SHIFT
+    return places.base
+
+
+def filter_orders(
+    Batch batch, cnp.ndarray root, const uint32_t[::1] places, Py_ssize_t start, Py_ssize_t stop
+):
+    """Fill a span of the root's indices from the orders that the table keeps of all its rows."""
+    cdef const Node* node = <const Node*> data_of(root)
+    cdef uint32_t* orders = <uint32_t*> data_of(batch.table.orders)
+    cdef Py_ssize_t n = places.shape[0], index
+    cdef uint32_t[:, ::1] sides = np.empty((2, n + 8), np.uint32)
+    with nogil:
+        for index in range(start, stop):
+            loops.partition(orders + index * n, n, &places[0], &sides[0, 0], &sides[1, 0])
+            memcpy(index_at(batch, index, node), &sides[0, 0], 4 * node.count)
+
+
+def filter_cells(cnp.ndarray cells, const uint32_t[::1] places):
+    """Return those of a table's sorted sparse cells whose rows have a place."""
+    cdef Py_ssize_t n = len(cells)
+    cdef uint64_t* source = <uint64_t*> data_of(cells)
+    cdef uint64_t[::1] kept = np.empty(n + 1, np.uint64), others = np.empty(n + 1, np.uint64)
+    with nogil:
+        n = finish_partition(source, n, &places[0], &kept[0], &others[0], Cursors(0, 0, 0, 0))
+    return kept.base[:n]
