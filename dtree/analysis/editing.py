@@ -57,7 +57,10 @@ def refit(recipe: Recipe, model: FittedModel, inputs: Inputs) -> FittedModel:
 def _recounted(
     recipe: Recipe, model: FittedModel, tree: Tree, inputs: Inputs, sample: Sample, learner: Learner
 ) -> FittedModel:
-    training, pruned = LocalTraining(inputs, sample, recipe.n_jobs), recount(tree, sample, learner)
+    training, pruned = (
+        LocalTraining(inputs, sample, recipe.n_jobs),
+        recount(tree, sample, learner, recipe.n_jobs),
+    )
     edited = finish(recipe, training, Pruned(pruned), sample.case_weight, is_edited=True)
     # A test must not lose its "or missing", or turn into one of 0 and 1, because the rows are few.
     facts = merge_facts([model.schema.facts, edited.schema.facts])

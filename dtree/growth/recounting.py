@@ -11,15 +11,15 @@ from dtree.tree import Tree, routing
 _MOST_ROUNDS = 40
 
 
-def recount(tree: Tree, sample: Sample, learner: Learner) -> Tree:
+def recount(tree: Tree, sample: Sample, learner: Learner, n_jobs: int | None = 1) -> Tree:
     """Return the tree of the same tests on a sample. A node without rows answers as its parent."""
     objective = learner.objective
     if tree.router.is_fractional:
         tree, value = _count_fractions(tree, sample)
     elif objective.has_classes:
-        tree, value = _count_classes(tree, sample)
+        tree, value = _count_classes(tree, sample, _leaves_of(tree, sample, n_jobs))
     else:
-        tree, value = _count_targets(tree, sample, learner)
+        tree, value = _count_targets(tree, sample, _leaves_of(tree, sample, n_jobs), learner)
     is_unfit = tree.n_node_samples == 0
     if objective.needs_counts:  # a rate of 0 would make any later event impossible
         is_unfit |= ~value.all(axis=(1, 2))
@@ -33,8 +33,9 @@ def recount(tree: Tree, sample: Sample, learner: Learner) -> Tree:
     return tree.replace(value=value)
 
 
-def _leaves_of(tree: Tree, sample: Sample) -> np.ndarray:
-    return np.concatenate([routing.apply(tree, rows.own_table()) for rows in sample.blocks()])
+def _leaves_of(tree: Tree, sample: Sample, n_jobs: int | None) -> np.ndarray:
+    tables = map(Sample.own_table, sample.blocks())
+    return np.concatenate([routing.apply(tree, table, n_jobs) for table in tables])
 
 
 def _shares(sums: np.ndarray) -> np.ndarray:
@@ -42,8 +43,8 @@ def _shares(sums: np.ndarray) -> np.ndarray:
     return sums / np.where(totals > 0, totals, 1)
 
 
-def _count_classes(tree: Tree, sample: Sample) -> tuple[Tree, np.ndarray]:
-    leaves, (size, _, width) = _leaves_of(tree, sample), tree.value.shape
+def _count_classes(tree: Tree, sample: Sample, leaves: np.ndarray) -> tuple[Tree, np.ndarray]:
+    size, _, width = tree.value.shape
     by_output = [np.bincount(leaves * width + y, sample.weights, size * width) for y in sample.y.T]
     sums = tree.sum_over_subtree(np.stack([own.reshape(size, width) for own in by_output], axis=1))
     n_rows = tree.sum_over_subtree(np.bincount(leaves, minlength=size))
@@ -79,8 +80,10 @@ def _count_rows(tree: Tree, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return counts
 
 
-def _count_targets(tree: Tree, sample: Sample, learner: Learner) -> tuple[Tree, np.ndarray]:
-    leaves, size = _leaves_of(tree, sample), tree.node_count
+def _count_targets(
+    tree: Tree, sample: Sample, leaves: np.ndarray, learner: Learner
+) -> tuple[Tree, np.ndarray]:
+    size = tree.node_count
     tree = tree.with_leaf_weights(np.bincount(leaves, sample.weights_or_ones, size))
     weights = sample.weights_or_ones / sample.total_weight  # such parts cannot overflow
     shares = tree.weighted_n_node_samples / sample.total_weight

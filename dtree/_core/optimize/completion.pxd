@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
-from dtree._core.optimize.histograms cimport Rated, best_test, build, subtract, sum_left
+from dtree._core.optimize.histograms cimport Rated, best_test, build, rated, subtract, sum_left
 from dtree._core.optimize.space cimport (
     MOST_LEAVES, MOST_NODES, NO_VIEW, Draft, Space, leaf, leaf_loss, partition, sum_rows,
     weight_of,
@@ -36,9 +36,9 @@ cdef struct Growth:
 cdef inline void choose_test(const Space* space, Grown* node, const Draft* given) noexcept nogil:
     node.left, node.given = 0, NULL
     if node.depth_left == 0:
-        node.best = Rated(leaf(), 0)
+        node.best = rated(leaf(), 0)
     elif given != NULL and given.view != NO_VIEW:
-        node.best.test, node.best.gain, node.given = given[0], INFINITY, given
+        node.best, node.given = rated(given[0], INFINITY), given
     else:
         node.best = best_test(
             space, node.histogram, node.sums, node.n_rows, node.depth_left == 1, NULL

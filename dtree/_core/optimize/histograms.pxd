@@ -18,6 +18,12 @@ cdef struct Rated:
     double gain
 
 
+cdef inline Rated rated(Draft test, double gain) noexcept nogil:
+    cdef Rated pair
+    pair.test, pair.gain = test, gain
+    return pair
+
+
 cdef inline bint has_plane(const Space* space, const double* sums, Py_ssize_t k) noexcept nogil:
     return space.labels == NULL or k == space.n_sums or sums[k] > 1e-9
 
@@ -235,7 +241,7 @@ cdef inline Rated best_test(
 ) noexcept nogil:
     """Return a node's best test, or a leaf. Also write each view's best, if there is room."""
     cdef Rating rating
-    cdef Rated best = Rated(leaf(), 0)
+    cdef Rated best = rated(leaf(), 0)
     cdef Rated found[LANES]
     cdef float scores[LANES]
     cdef int32_t bins[LANES]
@@ -255,7 +261,7 @@ cdef inline Rated best_test(
                 &rating, space.group_starts[group], space.group_starts[group + 1], scores, bins
             )
             for lane in range(n_lanes):
-                found[lane] = Rated(Draft(first + lane, bins[lane], 0, 0, 0), scores[lane] - whole)
+                found[lane] = rated(Draft(first + lane, bins[lane], 0, 0, 0), scores[lane] - whole)
         else:
             rate_categories(space, &rating, whole, first, found)
         for lane in range(n_lanes):

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from dtree._core.optimize.histograms cimport (
-    Rated, add_rows, best_test, clear, cumulate, score_of, subtract, sum_left
+    Rated, add_rows, best_test, clear, cumulate, rated, score_of, subtract, sum_left
 )
 from dtree._core.optimize.space cimport Draft, Space, leaf
 from dtree._core.vector.loops cimport MOST_SUMS
@@ -41,7 +41,7 @@ cdef inline Rated look_ahead(
     cdef float* left = spare + space.n_planes * space.n_cells
     cdef float* right = left + space.n_planes * space.n_cells
     cdef Py_ssize_t n_left = 0, step = max(n // (n_steps + 1), 1), code, k
-    cdef Rated best = Rated(leaf(), 0)
+    cdef Rated best = rated(leaf(), 0)
     cdef Draft test
     cdef double whole = score_of(space, sums, is_last), gain
     sort_by_codes(space.codes + view * space.n_rows, rows, n, ends, space.spare_rows)
@@ -61,5 +61,5 @@ cdef inline Rated look_ahead(
         gain = stump_score(space, left, left_sums, n_left, is_last) - whole
         gain += stump_score(space, right, right_sums, n - n_left, is_last)
         if gain > best.gain:
-            best = Rated(test, gain)
+            best = rated(test, gain)
     return best

@@ -3,7 +3,6 @@ import numpy as np
 from dtree._core.objective import Objective
 
 MAX_LEAVES: int
-MAX_CLASSES: int
 MAX_CATEGORIES: int
 
 _Proposals = list[tuple[float, tuple[int, int, int]]]
@@ -36,16 +35,18 @@ class Node:
 
 class Searcher:
     def best_tests(self, node: Node) -> _Proposals: ...
-    def look_ahead(self, node: Node, n_steps: int, is_last: bool, start: int, stop: int) -> _Proposals: ...
+    def look_ahead(
+        self, node: Node, n_steps: int, is_last: bool, start: int, stop: int
+    ) -> _Proposals: ...
     def inner_tests(self, node: Node, tree_lines: np.ndarray) -> _Proposals: ...
     def complete(
         self,
         node: Node,
-        given_lines: np.ndarray,
+        given: np.ndarray,
         max_leaves: int,
         grown_leaves: int,
         max_depth: int,
-    ) -> tuple[float, np.ndarray]: ...
+    ) -> list[tuple[float, np.ndarray]]: ...
     def swept(
         self, node: Node, tree_lines: np.ndarray, n_sweeps: int
     ) -> tuple[float, np.ndarray]: ...

@@ -7,8 +7,8 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
@@ -29,13 +29,7 @@ cnp.import_array()
 cdef enum:
     N_FIELDS = 5  # of a `Draft`
 
-MAX_LEAVES, MAX_CLASSES, MAX_CATEGORIES = MOST_LEAVES, MOST_SUMS, MOST_CATEGORIES
-
-
-cdef object tree_array(const Draft* tree):
-    array = np.empty((count_nodes(tree), N_FIELDS), np.int64)
-    memcpy(data_of(array), tree, array.nbytes)
-    return array
+MAX_LEAVES, MAX_CATEGORIES = MOST_LEAVES, MOST_CATEGORIES
 
 
 cdef list proposals(const Rated* found, Py_ssize_t n):
@@ -115,6 +109,7 @@ cdef class Node:
     """Rows to try trees on, which are `fraction` of those that the limits count."""
 
     cdef readonly cnp.ndarray rows
+    cdef const int32_t* own
     cdef CodedRows coded
     cdef Space space
     cdef Py_ssize_t n
@@ -128,6 +123,7 @@ cdef class Node:
         cdef double squares = 0, deviation
         cdef Py_ssize_t i
         self.coded, self.rows, self.n, self.space = coded, rows, len(rows), coded.space
+        self.own = own
         space.min_count = max(space.min_count * fraction, 1)
         space.min_weight *= fraction
         if has_histogram:
@@ -220,7 +216,7 @@ cdef class Searcher:
         """Do as `best_tests` for a span of the ordered views, by the change over two levels."""
         array = np.zeros((stop - start) * sizeof(Rated), np.uint8)
         cdef Rated* found = <Rated*> data_of(array)
-        cdef const int32_t* rows = <const int32_t*> data_of(node.rows)
+        cdef const int32_t* rows = node.own
         cdef Py_ssize_t view
         self.begin(node, 3)
         with nogil:
@@ -235,7 +231,7 @@ cdef class Searcher:
         """Return the change in loss and the test of each node of a tree, below its root."""
         cdef Rated found[MOST_NODES]
         cdef const Draft* tree = <const Draft*> data_of(tree_lines)
-        cdef const int32_t* rows = <const int32_t*> data_of(node.rows)
+        cdef const int32_t* rows = node.own
         cdef Py_ssize_t n_nodes = len(tree_lines), width = node.space.n_sums, i
         self.begin(node, 1)
         with nogil:
@@ -250,38 +246,50 @@ cdef class Searcher:
                     )
         return proposals(found, n_nodes)
 
+    cdef double grow_and_prune(
+        self, Node node, const Draft* given, Py_ssize_t max_leaves, Py_ssize_t grown_leaves,
+        Py_ssize_t max_depth, Draft* out,
+    ) noexcept nogil:
+        cdef Grown* root = self.growth.nodes
+        root.rows, root.n_rows = self.copy_rows(node.own, node.n), node.n
+        root.histogram, root.depth_left = node.histogram, min(max_depth, max_leaves - 1)
+        memcpy(root.sums, node.sums, sizeof(node.sums))
+        self.growth.free_histogram = self.sweep.histogram
+        grow(&self.space, self.growth, given, grown_leaves)
+        cdef double loss = prune(&self.space, self.growth, max_leaves)
+        write_pruned(self.growth, root, root.most_leaves, out)
+        return loss
+
     def complete(
-        self, Node node, cnp.ndarray given_lines, Py_ssize_t max_leaves, Py_ssize_t grown_leaves,
-        Py_ssize_t max_depth,
+        self, Node node, const int64_t[:, :, ::1] given, Py_ssize_t max_leaves,
+        Py_ssize_t grown_leaves, Py_ssize_t max_depth,
     ):
-        """Return the loss and the tree that grows from a given one and is then pruned."""
-        cdef Draft tree[MOST_NODES]
-        cdef const Draft* given = <const Draft*> data_of(given_lines)
-        cdef const int32_t* rows = <const int32_t*> data_of(node.rows)
-        cdef double loss
+        """Return the loss and the tree that grows from each given one, and is then pruned."""
         if max_leaves > MOST_LEAVES or 2 * grown_leaves > MOST_NODES:
             raise ValueError("the search has too many leaves")
+        cdef Py_ssize_t n_trees = given.shape[0], i
+        cdef int64_t[:, :, ::1] trees = np.empty((n_trees, 2 * max_leaves, N_FIELDS), np.int64)
+        cdef double[::1] losses = np.empty(n_trees)
         self.begin(node, grown_leaves + 1)
-        cdef Grown* root = self.growth.nodes
         with nogil:
-            root.rows, root.n_rows = self.copy_rows(rows, node.n), node.n
-            root.histogram, root.depth_left = node.histogram, min(max_depth, max_leaves - 1)
-            memcpy(root.sums, node.sums, sizeof(node.sums))
-            self.growth.free_histogram = self.sweep.histogram
-            grow(&self.space, self.growth, given, grown_leaves)
-            loss = prune(&self.space, self.growth, max_leaves)
-            write_pruned(self.growth, root, root.most_leaves, tree)
-        return loss, tree_array(tree)
+            for i in range(n_trees):
+                losses[i] = self.grow_and_prune(
+                    node, <const Draft*> &given[i, 0, 0], max_leaves, grown_leaves, max_depth,
+                    <Draft*> &trees[i, 0, 0],
+                )
+        return [
+            (losses[i], trees.base[i, :count_nodes(<Draft*> &trees[i, 0, 0])])
+            for i in range(n_trees)
+        ]
 
     def swept(self, Node node, cnp.ndarray tree_lines, Py_ssize_t n_sweeps):
         """Return the loss and the tree after sweeps. The loss is infinite if a leaf is too small."""
         tree_lines = tree_lines.copy()
         cdef Draft* tree = <Draft*> data_of(tree_lines)
-        cdef const int32_t* rows = <const int32_t*> data_of(node.rows)
         cdef double loss
         self.begin(node, 1)
         with nogil:
-            loss = self.alternate(tree, rows, node.n, n_sweeps)
+            loss = self.alternate(tree, node.own, node.n, n_sweeps)
         return loss, tree_lines
 
     def evidence(self, Node node, cnp.ndarray old_lines, cnp.ndarray new_lines):
@@ -291,7 +299,7 @@ cdef class Searcher:
         """
         cdef const Draft* old = <const Draft*> data_of(old_lines)
         cdef const Draft* new = <const Draft*> data_of(new_lines)
-        cdef const int32_t* rows = <const int32_t*> data_of(node.rows)
+        cdef const int32_t* rows = node.own
         cdef Py_ssize_t n = node.n, i
         cdef double fall = 0, squares = 0, amount
         self.begin(node, 1)
@@ -306,7 +314,7 @@ cdef class Searcher:
             self.hits(new, self.other_sums) < self.hits(old, self.sums) - self.space.tolerance
         ):
             return -INFINITY
-        return fall / squares ** 0.5 if fall > 100 * self.space.tolerance else -INFINITY
+        return fall / sqrt(squares) if fall > 100 * self.space.tolerance else -INFINITY
 
     cdef double hits(self, const Draft* tree, const double* sums) noexcept:
         cdef double total = 0

@@ -9,19 +9,13 @@ from dtree._core.memory cimport prefetch, reserve
 from dtree._core.numbers cimport smaller
 from dtree._core.records cimport AT_BIN, AT_MISSING, AT_THRESHOLD, AT_ZERO, IS_MISSING, POSITION
 from dtree._core.table.prepared cimport PreparedTable, code_at, count_bins
-from dtree._core.tree.route cimport branch_of, category_branch
+from dtree._core.tree.route cimport branch_of, category_branch, midpoint
 from dtree._core.vector.dispatch cimport loops
 
 cdef enum:
     ROW_BLOCK = 1024
     ROWS_AHEAD = 48
     CELLS_PER_ROW = 8  # a part of a node has to pass over the whole node's cells
-
-
-cdef inline double midpoint(double low, double high) noexcept nogil:
-    """Return a threshold in [low, high), also for adjacent floats, huge values and infinities."""
-    cdef double middle = low / 2 + high / 2
-    return middle if low <= middle < high else low
 
 
 cdef double value_at(

@@ -23,6 +23,12 @@ cdef struct Test:
     const double* term_fills
 
 
+cdef inline double midpoint(double low, double high) noexcept nogil:
+    """Return a threshold in [low, high), also for adjacent floats, huge values and infinities."""
+    cdef double middle = low / 2 + high / 2
+    return middle if low <= middle < high else low
+
+
 cdef inline int32_t ordered_branch(
     double value, double threshold, int32_t missing_branch
 ) noexcept nogil:

@@ -19,9 +19,11 @@ def first_test(draft: np.ndarray) -> Test:
     return view, last_left, right_codes
 
 
-def stump(test: Test) -> np.ndarray:
-    """Return the tree of one test."""
-    return join((*test, 0), LEAF, LEAF)
+def stumps(tests: list[Test]) -> np.ndarray:
+    """Return the trees of one test each, stacked."""
+    trees = np.tile(LEAF, (len(tests), 3, 1))
+    trees[:, 0] = np.reshape([(*test, 0, 2) for test in tests], (-1, LEAF.size))
+    return trees
 
 
 def join(root: tuple[int, ...] | np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class Effort:
 
 EFFORTS = {
     "fast": Effort(1 << 17, 64, 8, 3, 2, 0),
-    "thorough": Effort(1 << 20, 64, 16, 4, 2, 6),
+    "thorough": Effort(1 << 20, 128, 12, 3, 2, 6),
 }
 
 _TRIAL_ROWS = 4096  # on which candidates are completed, for each 16 leaves
@@ -145,8 +145,10 @@ class Search:
         if len(rows) > size and place.max_leaves > 2:
             rows = rows[spread_rows(len(rows), size)]
         trial = Node(self._coded, rows, len(rows) / len(place.rows), True)
-        stumps = map(drafts.stump, self._candidates(place, trial, run))
-        completed = _best_first(run(self._complete, [(place, trial, stump) for stump in stumps]))
+        stumps = drafts.stumps(self._candidates(place, trial, run))
+        spans = even_spans(len(stumps), 1 if run is _serial else self._workers.n_threads)
+        found = run(self._complete, [(place, trial, stumps[start:stop]) for start, stop in spans])
+        completed = _best_first(chain(*found))
         if place.max_leaves == 2:
             return completed
         finalists = completed[: self._effort.n_finalists]
@@ -160,11 +162,13 @@ class Search:
         effort, wide, ahead = self._effort, place.draft, []
         if effort.lookahead_cuts and place.max_leaves > 3:
             task = Searcher.look_ahead, trial, effort.lookahead_cuts, place.max_depth == 2
-            spans = even_spans(self._views.n_ordered, self._workers.n_threads)
+            spans = even_spans(
+                self._views.n_ordered, 1 if run is _serial else self._workers.n_threads
+            )
             found = run(self._call, [(*task, *span) for span in spans])
             ahead = _best_first(chain(*found))[:_LOOKAHEAD_CANDIDATES]
         if count_leaves(wide) <= (size := effort.n_candidates):
-            wide = self._call(Searcher.complete, trial, wide, size + 1, size + 1, size)[1]
+            wide = self._call(Searcher.complete, trial, wide[None], size + 1, size + 1, size)[0][1]
         inner = _best_first(self._call(Searcher.inner_tests, trial, wide))
         chosen: list[Test] = []
         for test in filter(None, chain(by_view[:1], *zip_longest(ahead, inner), by_view[1:])):
@@ -176,10 +180,10 @@ class Search:
         near = self._views.views[test[0]].n_bins // _DISTINCT_CUTS
         return not any(own[::2] == test[::2] and abs(own[1] - test[1]) <= near for own in known)
 
-    def _complete(self, place: _Place, node: Node, given: np.ndarray) -> tuple[float, np.ndarray]:
+    def _complete(self, place: _Place, node: Node, given: np.ndarray) -> Any:
         n_leaves = place.max_leaves
         n_grown = n_leaves if n_leaves <= 3 else ceil(_OVERGROWTH * n_leaves)
-        return self._call(Searcher.complete, node, given, n_leaves, n_grown, place.max_depth)  # type: ignore[no-any-return]
+        return self._call(Searcher.complete, node, given, n_leaves, n_grown, place.max_depth)
 
     def _better(self, node: Node, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """Return the new tree, swept on all of a node's rows, if there is evidence for it."""
@@ -199,13 +203,15 @@ class Search:
         budgets = min(place.max_leaves - right, most), right
         rows = self._call(Searcher.divide, node, place.draft)
         place.children = tuple(_Place(rows[i], sides[i], budgets[i], depth) for i in range(2))
-        return [child for child in place.children if child.max_leaves > 1 and len(child.rows) > 1]
+        # The last sweeps find the best test over two leaves.
+        return [child for child in place.children if child.max_leaves > 2 and len(child.rows) > 1]
 
     def _regrow(self, root: _Place, node: Node) -> np.ndarray:
         """Grow the whole tree further and prune it back, which moves leaves between branches."""
         draft = root.joined()
         for _ in range(_N_REGROWTHS):
-            if (found := self._better(node, draft, self._complete(root, node, draft)[1])) is draft:
+            ((_, regrown),) = self._complete(root, node, draft[None])
+            if (found := self._better(node, draft, regrown)) is draft:
                 break
             draft = found
         return draft

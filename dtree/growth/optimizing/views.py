@@ -13,16 +13,16 @@ import numpy as np
 from dtree._core.optimize.searcher import MAX_CATEGORIES
 from dtree._core.table.coding import gather_columns
 from dtree._core.table.matrix import Matrix
+from dtree.growth.local import LocalRows
 from dtree.growth.optimizing import drafts
+from dtree.growth.settling import FEW_CATEGORIES
 from dtree.prepared.bins import Bins
 from dtree.prepared.edges import spread_rows
 from dtree.threads import Workers
 from dtree.tree import LEAF_TEST, Tree, take_nodes
 
-# With more categories than this, the best of all subsets would mostly fit noise.
-MOST_FREE_CATEGORIES = 16
-_SKETCH_ROWS = 2048
-WARP = 0.75
+_SKETCH_ROWS_PER_BIN = 16
+_TAIL_BIAS = 0.75  # the outermost bins are four times narrower than even ones
 
 
 class View(NamedTuple):
@@ -44,7 +44,7 @@ def split_nodes(tree: Tree, root: int) -> Iterator[int]:
             yield node
 
 
-def category_branches(tree: Tree, node: int, n_categories: int) -> np.ndarray:
+def _branches(tree: Tree, node: int, n_categories: int) -> np.ndarray:
     """Return the branch of each category at a node, and last that of missing values."""
     branches = np.full(n_categories + 1, tree.missing_branch[node])
     listed = slice(*tree.level_offsets[node : node + 2])
@@ -54,13 +54,11 @@ def category_branches(tree: Tree, node: int, n_categories: int) -> np.ndarray:
 
 def _group_categories(tree: Tree, nodes: list[int], n_categories: int) -> np.ndarray:
     """Give few categories a group each. Of many, group those that some tests do not tell apart."""
-    if n_categories <= MOST_FREE_CATEGORIES:
+    if n_categories <= FEW_CATEGORIES:  # the best subset of more would mostly fit noise
         return np.arange(n_categories + 1)
     groups = np.zeros(n_categories + 1, np.intp)
     for node in nodes:
-        finer = np.unique(
-            2 * groups + category_branches(tree, node, n_categories), return_inverse=True
-        )[1]
+        finer = np.unique(2 * groups + _branches(tree, node, n_categories), return_inverse=True)[1]
         groups = finer if finer.max() < MAX_CATEGORIES - 1 else groups
     return groups
 
@@ -68,7 +66,7 @@ def _group_categories(tree: Tree, nodes: list[int], n_categories: int) -> np.nda
 def _quantiles(sketch: np.ndarray, n_bins: int) -> Iterator[np.ndarray]:
     """Yield values that cut each sorted line into bins, which narrow towards its ends."""
     even = (np.arange(n_bins) + 0.5) / n_bins
-    shares = (1 - WARP) * even + WARP * np.sin(even * np.pi / 2) ** 2
+    shares = (1 - _TAIL_BIAS) * even + _TAIL_BIAS * np.sin(even * np.pi / 2) ** 2
     cap = 2 * sketch.shape[1] // n_bins + 1  # a frequent value counts for two bins at most
     for line in sketch:
         line = line[: line.searchsorted(np.inf)]
@@ -91,22 +89,21 @@ class Views:
 
     def __init__(
         self,
-        matrix: Matrix,
+        fit: LocalRows,
         rows: np.ndarray,
         columns: np.ndarray,
-        category_counts: np.ndarray,
         n_bins: int,
         tree: Tree,
         root: int,
-        workers: Workers,
     ) -> None:
+        matrix, category_counts = fit.table.matrix, fit.category_counts
         self._tree, self._root = tree, root
         self._tests_of: dict[int, list[int]] = {}
         for node in split_nodes(tree, root):
             self._tests_of.setdefault(int(tree.feature[node]), []).append(node)
         is_ordered = category_counts[columns] == 0
         found = sorted(
-            self._ordered(matrix, rows, columns[is_ordered], n_bins, workers),
+            self._ordered(matrix, rows, columns[is_ordered], n_bins, fit.workers),
             key=lambda pair: pair[0].n_bins,
         )
         self.n_ordered = len(found)
@@ -125,7 +122,8 @@ class Views:
     ) -> Iterator[tuple[View, np.ndarray]]:
         if not len(columns):
             return
-        sketch = gather_columns(matrix, columns, rows[spread_rows(len(rows), _SKETCH_ROWS)])
+        sketched = rows[spread_rows(len(rows), _SKETCH_ROWS_PER_BIN * n_bins)]
+        sketch = gather_columns(matrix, columns, sketched)
         sketch.sort()
         highs = []
         for column, values in zip(columns.tolist(), _quantiles(sketch, n_bins), strict=True):
@@ -157,7 +155,7 @@ class Views:
             if view.highs is not None:
                 last_left = int(view.highs.searchsorted(tree.boundary[node]))
             elif view.groups is not None:
-                goes_right = category_branches(tree, node, len(view.groups) - 1) == 1
+                goes_right = _branches(tree, node, len(view.groups) - 1) == 1
                 right_codes = np.bitwise_or.reduce(1 << view.groups[goes_right])
             left, right = (draft_of(tree.first_child[node] + side) for side in range(2))
             return drafts.join((number, last_left, right_codes, 0), left, right)
