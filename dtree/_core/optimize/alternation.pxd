@@ -28,9 +28,8 @@ cdef inline void add_losses(
     if tree.view != NO_VIEW:
         n_left = partition(space, tree, rows, n)
         add_losses(space, tree + 1, sums + width, rows, n_left, sign, out)
-        add_losses(
-            space, tree + tree.right, sums + tree.right * width, rows + n_left, n - n_left, sign, out
-        )
+        sums += tree.right * width
+        add_losses(space, tree + tree.right, sums, rows + n_left, n - n_left, sign, out)
         return
     weight = max(weight_of(space, sums), 1e-300)
     if space.labels == NULL:

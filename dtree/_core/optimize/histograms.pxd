@@ -140,7 +140,8 @@ cdef inline void begin_rating(
     Rating* rating,
 ) noexcept nogil:
     cdef Py_ssize_t k
-    rating.criterion, rating.error_factor = criterion_of(space, is_last), space.error_factor * is_last
+    rating.criterion = criterion_of(space, is_last)
+    rating.error_factor = space.error_factor * is_last
     rating.n_sums, rating.weight, rating.count = 0, weight_of(space, sums), n
     for k in range(space.n_sums):
         if has_plane(space, sums, k):
@@ -195,6 +196,7 @@ cdef inline void rate_categories(
     cdef const float* source
     cdef float* plane
     cdef float total
+    cdef double penalty = space.category_penalty * null_gain(space, rating)
     for lane in range(n_lanes):
         sizes[lane] = order_categories(
             rating, first_cells[lane], space.n_bins[first_view + lane], orders[lane]
@@ -215,8 +217,7 @@ cdef inline void rate_categories(
     loops.rate_lanes(&ordered, 0, n_cells, scores, bins)
     for lane in range(n_lanes):
         out[lane].test = Draft(first_view + lane, 0, 0, 0, 0)
-        out[lane].gain = scores[lane] - whole
-        out[lane].gain -= space.category_penalty * max(sizes[lane] - 2, 0) * null_gain(space, rating)
+        out[lane].gain = scores[lane] - whole - penalty * max(sizes[lane] - 2, 0)
         for i in range(bins[lane] + 1, sizes[lane]):
             out[lane].test.right_codes |= <uint64_t> 1 << orders[lane][i]
 
@@ -254,15 +255,15 @@ cdef inline Rated best_test(
         whole = score_of(space, sums, is_last)
         best.gain = 1e-6 * rating.weight * (1 + rating.error_factor)
     while first < space.n_views and rating.n_sums > 1:
-        n_lanes = min((space.n_ordered if first < space.n_ordered else space.n_views) - first, LANES)
         if first < space.n_ordered:
-            group = first // LANES
+            n_lanes, group = min(space.n_ordered - first, LANES), first // LANES
             loops.rate_lanes(
                 &rating, space.group_starts[group], space.group_starts[group + 1], scores, bins
             )
             for lane in range(n_lanes):
                 found[lane] = rated(Draft(first + lane, bins[lane], 0, 0, 0), scores[lane] - whole)
         else:
+            n_lanes = min(space.n_views - first, LANES)
             rate_categories(space, &rating, whole, first, found)
         for lane in range(n_lanes):
             if by_view != NULL:

@@ -190,7 +190,8 @@ cdef class Searcher:
     ) noexcept nogil:
         cdef Draft swept[MOST_NODES]
         cdef size_t size = count_nodes(tree) * N_FIELDS * 8
-        cdef double best = fit_leaves(&self.space, tree, self.copy_rows(rows, n), n, self.sums), loss
+        cdef double best = fit_leaves(&self.space, tree, self.copy_rows(rows, n), n, self.sums)
+        cdef double loss
         cdef Py_ssize_t _sweep
         memcpy(swept, tree, size)
         for _sweep in range(n_sweeps):
@@ -283,7 +284,7 @@ cdef class Searcher:
         ]
 
     def swept(self, Node node, cnp.ndarray tree_lines, Py_ssize_t n_sweeps):
-        """Return the loss and the tree after sweeps. The loss is infinite if a leaf is too small."""
+        """Return the loss, infinite if a leaf is too small, and the tree after sweeps."""
         tree_lines = tree_lines.copy()
         cdef Draft* tree = <Draft*> data_of(tree_lines)
         cdef double loss

@@ -1,4 +1,4 @@
-"""A tree's tests against its training rows: the values around each cut, and the best place for it."""
+"""A tree's tests on its training rows: the values around each cut, and its best place."""
 
 import numpy as np
 
@@ -48,7 +48,7 @@ cdef int move_threshold(
     Matrix matrix, const Links* links, const Losses* losses, Py_ssize_t node, const int32_t* rows,
     const double* values, Py_ssize_t n, double low, double high, Buffer* scratch,
 ) except -1 nogil:
-    """Move a threshold within (low, high) if that lowers the loss, with the subtrees as they are."""
+    """Move a threshold within (low, high) if that lowers the loss under the same subtrees."""
     cdef Py_ssize_t first = links.first_child[node], n_near = 0, i
     cdef Test* test = &links.tests[node]
     cdef double total = 0, size = 0, present = 0, best = 0, best_value = low, change
@@ -81,7 +81,10 @@ cdef void note_categories(
         low, high = 0, test.n_levels - 1
         while low < high:
             middle = (low + high) // 2
-            low, high = (middle + 1, high) if test.level_codes[middle] < values[i] else (low, middle)
+            if test.level_codes[middle] < values[i]:
+                low = middle + 1
+            else:
+                high = middle
         is_seen[low] |= test.level_codes[low] == values[i]
 
 
@@ -131,9 +134,10 @@ def settle(tree, Matrix matrix, cnp.ndarray row_array, leaf_losses, y, weights):
                     continue
                 rows, n, first = &all_rows[0] + starts[node], counts[node], first_child[node]
                 matrix.tested_values(&links.tests[node], rows, n, &values[0])
-                if links.tests[node].n_levels:
-                    note_categories(&links.tests[node], &values[0], n, &is_seen[level_offsets[node]])
-                elif losses.by_leaf != NULL and links.tests[node].threshold < INFINITY:
+                test = links.tests[node]
+                if test.n_levels:
+                    note_categories(&test, &values[0], n, &is_seen[level_offsets[node]])
+                elif losses.by_leaf != NULL and test.threshold < INFINITY:
                     move_threshold(
                         matrix, &links, &losses, node, rows, &values[0], n, lows[node], highs[node],
                         &scratch,
@@ -159,4 +163,5 @@ def settle(tree, Matrix matrix, cnp.ndarray row_array, leaf_losses, y, weights):
                     thresholds[node] = midpoint(low, high) if i < n else INFINITY
     finally:
         free(scratch.data)
-    return thresholds.base, lows.base, highs.base, has_missing.base.view(bool), is_seen.base.view(bool)
+    masks = has_missing.base.view(bool), is_seen.base.view(bool)
+    return thresholds.base, lows.base, highs.base, *masks

@@ -46,7 +46,7 @@ class Effort:
 
 EFFORTS = {
     "fast": Effort(1 << 17, 64, 8, 3, 2, 0),
-    "thorough": Effort(1 << 20, 128, 12, 3, 2, 6),
+    "thorough": Effort(1 << 20, 128, 16, 3, 2, 8),
 }
 
 _TRIAL_ROWS = 4096  # on which candidates are completed, for each 16 leaves

@@ -48,7 +48,7 @@ def select_rows(sample: Sample, tree: Tree, root: int, max_rows: int) -> Selecte
 
 
 def _number_classes(tree: Tree, root: int) -> np.ndarray:
-    """Number the classes that a subtree predicts, and the largest others. The rest get -1."""
+    """Return numbers for the classes that a subtree predicts and the largest others, else -1."""
     shares = tree.value[root, 0].copy()
     n_kept = min(np.count_nonzero(shares), MAX_CLASSES)
     if np.count_nonzero(shares) > n_kept:

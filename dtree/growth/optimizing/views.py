@@ -21,7 +21,7 @@ from dtree.prepared.edges import spread_rows
 from dtree.threads import Workers
 from dtree.tree import LEAF_TEST, Tree, take_nodes
 
-_SKETCH_ROWS_PER_BIN = 16
+_SKETCH_ROWS = 2048
 _TAIL_BIAS = 0.75  # the outermost bins are four times narrower than even ones
 
 
@@ -122,7 +122,7 @@ class Views:
     ) -> Iterator[tuple[View, np.ndarray]]:
         if not len(columns):
             return
-        sketched = rows[spread_rows(len(rows), _SKETCH_ROWS_PER_BIN * n_bins)]
+        sketched = rows[spread_rows(len(rows), _SKETCH_ROWS)]
         sketch = gather_columns(matrix, columns, sketched)
         sketch.sort()
         highs = []
