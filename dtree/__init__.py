@@ -23,9 +23,9 @@ from dtree.estimators.optimized import OptimizedTreeClassifier, OptimizedTreeReg
 from dtree.measures import entropy, gini, score_splits
 
 if TYPE_CHECKING:
-    from dtree.analysis.competing import competing_splits
     from dtree.analysis.leaves import leaf_table
     from dtree.analysis.shap import shap_values
+    from dtree.estimators.competing import competing_splits
     from dtree.export.deploy.code import export_code
     from dtree.export.deploy.onnx import export_onnx
     from dtree.export.deploy.scikit_learn import to_sklearn
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 # Public names whose modules load on first use, to keep `import dtree` quick.
 _LAZY: dict[str, str] = {
-    "competing_splits": "dtree.analysis.competing",
+    "competing_splits": "dtree.estimators.competing",
     "explain": "dtree.export.describe.explanation",
     "export_code": "dtree.export.deploy.code",
     "export_graphviz": "dtree.export.draw.graphviz",

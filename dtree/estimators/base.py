@@ -16,18 +16,19 @@ from dtree.data import (
     read_features,
 )
 from dtree.estimators.protocol import ScikitLearnProtocol
+from dtree.estimators.storable import Storable
 from dtree.fit import fit, prune
 from dtree.growth.learners import Learner, Limits
-from dtree.model import FittedModel, ModelHolder, fitted_model
+from dtree.model import FittedModel, fitted_model
+from dtree.model.monotonic import has_constraints
 from dtree.model.shrinkage import AUTO_STRENGTH
-from dtree.parameters import SHARED, Allowed, Parameterised, check_parameters
+from dtree.parameters import SHARED, check_parameters
 from dtree.pruning import Pruner, PrunerName, PruningPath
 from dtree.pruning.base import Context
 from dtree.pruning.weakest_links import impurity_path
 from dtree.reading import Inputs, Reader
 from dtree.recipe import Recipe
 from dtree.sample import Summary
-from dtree.storage.protocol import Storable
 from dtree.stream.predict import predict_in_batches
 from dtree.stream.sources import is_stream
 from dtree.tree import Tree, routing
@@ -53,10 +54,11 @@ class ImpurityPath(dict[str, np.ndarray]):
         return self[name]
 
 
-class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
+class TreeEstimator(Storable, ScikitLearnProtocol):
     """A single decision tree. Subclasses hold the parameters, and turn them into a learner."""
 
-    _allowed: ClassVar[dict[str, tuple[Allowed, ...]]] = SHARED
+    _allowed: ClassVar = SHARED
+    _has_linear_leaves: ClassVar[bool] = False
     _tie_tolerance: ClassVar[float] = 1e-12
 
     max_depth: int | None
@@ -83,9 +85,6 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         """Return why the tree cannot grow from histograms, if it cannot."""
         return None
 
-    def _is_monotonic(self) -> bool:
-        return False
-
     def _directions(self, schema: Schema) -> np.ndarray | None:
         """Return each column's monotonic constraint, if there are any."""
         return None
@@ -95,6 +94,14 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         default = "entropy" if self._estimator_type == "classifier" else "squared_error"
         criterion = getattr(self, "criterion", default)
         return OBJECTIVES["entropy" if criterion == "gain_ratio" else criterion].name
+
+    def _check_restored(self, model: FittedModel) -> None:
+        if (model.classes is None) != (self._estimator_type == "regressor"):
+            raise ValueError("a classifier must have classes, and a regressor none")
+        if model.tree.n_outputs > 1 and not self._takes_several_outputs:
+            raise ValueError(f"{type(self).__name__} takes one output")
+        if (model.linear is not None) != self._has_linear_leaves:
+            raise ValueError(f"the leaves are not those of a {type(self).__name__}")
 
     def _shared_settings(self, **limits: int) -> dict[str, Any]:
         """Return what every learner takes, with the given limits on the rows in a node."""
@@ -122,7 +129,7 @@ class TreeEstimator(Parameterised, ScikitLearnProtocol, Storable, ModelHolder):
         context = Context(
             self._impurity_name(),
             is_classifier,
-            self._is_monotonic(),
+            has_constraints(getattr(self, "monotonic_cst", None)),
             self.min_weight_fraction_leaf,
         )
         return Recipe(

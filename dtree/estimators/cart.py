@@ -1,7 +1,6 @@
 """CART: binary trees with scikit-learn's parameters."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
@@ -66,12 +65,6 @@ class _Cart(TreeEstimator):
         if self.splitter == "random":
             return 'splitter="random" draws thresholds from the rows themselves'
         return None
-
-    def _is_monotonic(self) -> bool:
-        directions = self.monotonic_cst
-        return directions is not None and bool(
-            np.any([*directions.values()] if isinstance(directions, Mapping) else directions)
-        )
 
     def _learner(self, summary: Summary) -> Learner:
         if OBJECTIVES[self.criterion].needs_counts and summary.target_range:

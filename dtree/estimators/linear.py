@@ -104,6 +104,7 @@ class LinearTreeRegressor(TreeRegressor):
         "min_samples_leaf": (whole(1), fraction(or_one=False)),
         "category_correction": (BOOL,),
     }
+    _has_linear_leaves = True
     _takes_several_outputs = False
     pruning = random_state = None
 

@@ -6,7 +6,7 @@ from dtree.estimators.linear import LinearTreeRegressor
 from dtree.estimators.multiway import C45Classifier, ID3Classifier
 from dtree.estimators.oblique import ObliqueTreeClassifier, ObliqueTreeRegressor
 from dtree.estimators.optimized import OptimizedTreeClassifier, OptimizedTreeRegressor
-from dtree.storage.protocol import File
+from dtree.estimators.storable import File
 
 _ESTIMATORS = (
     C45Classifier,
@@ -51,4 +51,4 @@ def load(path: File) -> TreeEstimator:
     """
     from dtree.storage.file import read
 
-    return read(path, {kind.__name__: kind for kind in _ESTIMATORS})
+    return read(path, {kind.__name__: kind._from_file for kind in _ESTIMATORS})

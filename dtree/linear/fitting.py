@@ -22,10 +22,13 @@ from dtree.training import LocalTraining
 from dtree.tree import Tree
 
 # A sample with several times this many rows picks what to grow on by a trial on this many.
-_TRIAL_ROWS, _LEAST_ROWS_FOR_A_TRIAL = 3000, 9000
+_TRIAL_ROWS, _LEAST_ROWS_FOR_A_TRIAL = 2000, 6000
+# The residuals get no tree if the trend leaves this part of the variance, so that they are much
+# like y, or if the tree of y saves this part of what the trend leaves.
+_WEAK_TREND, _GOOD_SAVING = 0.8, 0.25
 # A product of two variables is sought in so many rows. It is tried if it stands out from the noise
-# by 5 standard errors, and explains this part of what the splits so far do.
-_PRODUCT_ROWS, _LEAST_EVIDENCE, _LEAST_PART = 600, 25, 0.6
+# by 4 standard errors, and explains this part of what the splits so far do.
+_PRODUCT_ROWS, _LEAST_EVIDENCE, _LEAST_PART = 600, 16, 0.6
 
 
 class _Target(NamedTuple):
@@ -45,9 +48,9 @@ def fit_linear(recipe: Recipe, training: LocalTraining) -> FittedModel:
     with Workers(recipe.n_jobs) as workers:
         fitter = _Fitter(recipe, sample, workers)
         trial = sample if sample.n_rows < _LEAST_ROWS_FOR_A_TRIAL else drawn(sample, _TRIAL_ROWS)
-        trees = {_Target(): fitter.grow(trial, _Target())}
-        trend = fitter.trend(trees[_Target()])
-        if len(trend.codes):
+        first = fitter.grow(trial, _Target())
+        trees, trend = {_Target(): first}, fitter.trend(first)
+        if first.saving / _GOOD_SAVING < first.root_cost < _WEAK_TREND * first.variance:
             trees[_Target(trend)] = fitter.grow(trial, _Target(trend))
         saving = max(fits.saving for fits in trees.values())
         for variable in fitter.strongest_product(trial, trend, _LEAST_PART * saving):
@@ -104,8 +107,13 @@ class _Fitter:
         explained = ((lines * (weights * residuals)) @ lines.T) ** 2
         explained = np.triu(explained / ((squares * weights) @ squares.T).clip(1), 1)
         pair = np.unravel_index(explained.argmax(), explained.shape)
-        noise = residuals**2 @ weights * sample.case_weight / sample.total_weight
-        is_strong = explained[pair] > max(least, _LEAST_EVIDENCE * noise, 1e-20)
+        # The test allows for a noise that differs from row to row.
+        products = residuals * lines[pair[0]] * lines[pair[1]]
+        noise = products**2 @ weights * sample.case_weight / sample.total_weight
+        is_strong = (
+            explained[pair] > max(least, 1e-20)
+            and (products @ weights) ** 2 > _LEAST_EVIDENCE * noise
+        )
         return variables[list(pair)].tolist() if is_strong else []
 
     def grow(self, sample: Sample, target: _Target) -> NodeFits:

@@ -35,8 +35,9 @@ class NodeFits:
     ----------
     stays_split : ndarray of bool
         The splits that beat their node's own model, once degrees of freedom are paid for.
-    saving : float
-        What they save in all, as a mean square in the scale of the design's target.
+    variance, root_cost, saving : float
+        Mean squares in the scale of the design's target: of the targets, of the errors of the
+        root's model with that payment, and what the splits save of those.
     """
 
     def __init__(
@@ -55,6 +56,8 @@ class NodeFits:
         self._cases = tree.weighted_n_node_samples / sample.case_weight
         case_weight = sample.case_weight / sample.total_weight * self._total_weight
         self._fits = NodeModels(self._moments, tree.parent, case_weight, strength, max_terms)
+        self.variance = self._fits.deviations[0, len(design.lows) - 1] ** 2
+        self.root_cost = self._fits.costs[0] / self._total_weight
         self.stays_split, self.saving = self._prune()
 
     def _count(self, sample: Sample, weights: np.ndarray, workers: Workers) -> Moments:
@@ -83,13 +86,12 @@ class NodeFits:
 
     def _prune(self) -> tuple[np.ndarray, float]:
         tree, costs = self._tree, (np.asarray(self._fits.costs) / self._total_weight).tolist()
-        least_saving = _LEAST_SAVING * self._fits.deviations[0, len(self._design.lows) - 1] ** 2
-        stays_split, unsplit = np.zeros(tree.node_count, bool), costs[0]
+        stays_split = np.zeros(tree.node_count, bool)
         for node in np.flatnonzero(tree.n_children)[::-1].tolist():
             first = tree.first_child.item(node)
-            below = costs[first] + costs[first + 1] + least_saving
+            below = costs[first] + costs[first + 1] + _LEAST_SAVING * self.variance
             stays_split[node], costs[node] = below < costs[node], min(below, costs[node])
-        return stays_split, unsplit - costs[0]
+        return stays_split, self.root_cost - costs[0]
 
     def counted_tree(self) -> Tree:
         """Return the tree with the mean and variance of the targets, whatever it grew on."""

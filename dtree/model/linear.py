@@ -97,7 +97,7 @@ class LinearModels:
         """Return what the model of each row's node gives."""
         out = np.empty(len(nodes))
         predict = partial(self._evaluator.predict, Matrix(table.values), nodes, out)
-        work = len(nodes) * (4 + 2 * len(self.codes) // len(self.n_terms))
+        work = len(nodes) * (1 + len(self.codes) // len(self.n_terms) // 4)
         if work < 2 * MIN_WORK_PER_THREAD:
             predict(0, len(nodes))
             return out

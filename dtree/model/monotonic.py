@@ -1,8 +1,19 @@
 """Monotonic constraints on values that did not come from growth."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from dtree.tree import Tree
+
+
+def has_constraints(monotonic_cst: Any) -> bool:
+    """Return whether the parameter constrains any column."""
+    if monotonic_cst is None:
+        return False
+    is_mapping = isinstance(monotonic_cst, Mapping)
+    return bool(np.any([*monotonic_cst.values()] if is_mapping else monotonic_cst))
 
 
 def constrained(tree: Tree, value: np.ndarray, directions: np.ndarray) -> np.ndarray:

@@ -119,6 +119,7 @@ def checked_linear(arrays: Mapping[str, np.ndarray], tree: Tree, schema: Schema)
 def check_model(model: FittedModel) -> None:
     """Check what a model holds beside its tree, schema and classes."""
     require(model.criterion in OBJECTIVES, "the criterion is unknown")
+    require(0 <= model.tie_tolerance < 1, "the tie tolerance is out of range")
     require(0 < model.case_weight < np.inf, "the weight of a case is out of range")
     flags = model.is_class_weighted, model.is_monotonic, model.is_edited
     require(set(map(type, flags)) == {bool}, "a flag is no boolean")

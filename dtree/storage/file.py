@@ -6,22 +6,15 @@ import os
 import shutil
 import struct
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from dtree._version import __version__
-from dtree.parameters import check_parameters
 from dtree.storage.checks import require
-from dtree.storage.state import (
-    FORMAT_VERSION,
-    check_version,
-    reported_as_damage,
-    restore,
-    state_of,
-)
+from dtree.storage.state import FORMAT_VERSION, check_version, reported_as_damage
 from dtree.storage.values import ALIGNMENT, Decoder, Encoder
 
 MAGIC = b"\x89DTREE\r\n"
@@ -29,26 +22,20 @@ MAGIC = b"\x89DTREE\r\n"
 PREFIX = struct.Struct("<8sIIQII")
 _CHUNK = 1 << 20  # stays in cache between the copy and the checksum
 
+Builders = Mapping[str, Callable[[Mapping[str, Any]], Any]]  # from a state to an estimator
 
-def write(model: Any, path: Any) -> None:
-    """Write the model's parameters and fitted attributes to an open file or, atomically, a path."""
-    name = type(model).__name__
-    check_parameters(model, model._allowed)
-    if not type(model).__module__.startswith("dtree."):
-        raise TypeError(
-            f"A model file holds no code, so it cannot hold the subclass {name}. Pickle it instead."
-        )
-    state, encoder = state_of(model), Encoder()
-    parameters = model.get_params(deep=False)
+
+def write(name: str, state: Mapping[str, Any], path: Any) -> None:
+    """Write the state of an estimator of some name to an open file or, atomically, a path."""
+    encoder = Encoder()
     header: dict[str, Any] = {"estimator": name, "written_by": __version__, "attributes": {}}
     for key, value in state["attributes"].items():
-        if key in parameters or _is_fitted_name(key):
-            try:
-                header["attributes"][key] = encoder.encode(value)
-            except TypeError as error:
-                raise TypeError(
-                    f"Cannot save {key!r}: {error}. Replace it, or pickle the model instead."
-                ) from None
+        try:
+            header["attributes"][key] = encoder.encode(value)
+        except TypeError as error:
+            raise TypeError(
+                f"Cannot save {key!r}: {error}. Replace it, or pickle the model instead."
+            ) from None
     header["fitted"] = encoder.encode(state["fitted"])
     text = json.dumps(header, ensure_ascii=False).encode(errors="surrogatepass")
     text += b" " * (-len(text) % ALIGNMENT)
@@ -75,10 +62,6 @@ def _is_path(file: Any) -> bool:
     return False
 
 
-def _is_fitted_name(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("_")
-
-
 def _write_atomically(path: str | os.PathLike[str], blocks: Iterable[Any]) -> None:
     target = os.path.realpath(os.fsdecode(path))  # a link goes on pointing at the model
     if os.path.exists(target) and not os.path.isfile(target):
@@ -99,8 +82,8 @@ def _write_atomically(path: str | os.PathLike[str], blocks: Iterable[Any]) -> No
             os.remove(temporary)
 
 
-def read(path: Any, estimators: Mapping[str, type]) -> Any:
-    """Return the model in an open file or at a path, as one of some classes, given by name."""
+def read(path: Any, estimators: Builders) -> Any:
+    """Return the model in an open file or at a path, as the builder of its name makes it."""
     if not _is_path(path):
         return _read_model(path, repr(getattr(path, "name", path)), None, estimators)
     with open(path, "rb") as file:
@@ -108,7 +91,7 @@ def read(path: Any, estimators: Mapping[str, type]) -> Any:
         return _read_model(file, repr(os.fspath(path)), size, estimators)
 
 
-def _read_model(file: Any, subject: str, size: int | None, estimators: Mapping[str, type]) -> Any:
+def _read_model(file: Any, subject: str, size: int | None, estimators: Builders) -> Any:
     prefix = b""
     while len(prefix) < PREFIX.size and (more := file.read(PREFIX.size - len(prefix))):
         prefix += more
@@ -142,19 +125,10 @@ def _read(file: Any, size: int, expected_checksum: int) -> np.ndarray:
     return data
 
 
-def _model(text: np.ndarray, body: np.ndarray, version: int, estimators: Mapping[str, type]) -> Any:
+def _model(text: np.ndarray, body: np.ndarray, version: int, estimators: Builders) -> Any:
     decoder = Decoder(body)
     header = json.loads(str(text.data, "utf-8", "surrogatepass"), object_hook=decoder)
     require(decoder.size == len(body), "it has bytes that belong to no array")
-    if (kind := estimators.get(header["estimator"])) is None:
+    if (build := estimators.get(header["estimator"])) is None:
         raise ValueError(f"dtree has no estimator {header['estimator']!r}")
-    model: Any = kind()
-    parameters = model.get_params(deep=False)
-    for name in header["attributes"]:
-        require(
-            name in parameters or (_is_fitted_name(name) and name not in ("tree_", "schema_")),
-            f"{kind.__name__} has no attribute {name!r}",
-        )
-    restore(model, header | {"version": version})
-    check_parameters(model, model._allowed)
-    return model
+    return build(header | {"version": version})

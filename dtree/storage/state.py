@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from dtree._core.objective import OBJECTIVES
 from dtree.data import Classes
 from dtree.model import FittedModel, Observed
+from dtree.model.monotonic import has_constraints
 from dtree.storage.checks import check_classes, check_model, checked_linear, checked_tree
 from dtree.storage.schema import restore_schema, schema_state
 
@@ -44,16 +46,15 @@ def reported_as_damage(subject: str) -> Iterator[None]:
         raise ValueError(f"{subject} is damaged: {str(error).rstrip('.')}.") from error
 
 
-def state_of(model: Any) -> dict[str, Any]:
-    """Return the tree, schema and classes as plain data, and all other attributes as they are."""
-    attributes = dict(vars(model))
-    fitted = attributes.pop("_model", None)
-    if fitted and fitted.pruning_path:
-        attributes["pruning_path_"] = fitted.pruning_path
+def state_of(attributes: Mapping[str, Any], model: FittedModel | None) -> dict[str, Any]:
+    """Return an estimator's attributes as they are, and its model as plain data."""
+    attributes = dict(attributes)
+    if model and model.pruning_path:
+        attributes["pruning_path_"] = model.pruning_path
     return {
         "version": FORMAT_VERSION,
         "attributes": attributes,
-        "fitted": fitted and _fitted_state(fitted),
+        "fitted": model and _fitted_state(model),
     }
 
 
@@ -67,6 +68,7 @@ def _fitted_state(model: FittedModel) -> dict[str, Any]:
             for output in model.classes
         ],
         "criterion": model.criterion,
+        "tie_tolerance": model.tie_tolerance,
         "case_weight": model.case_weight,
         "class_weighted": model.is_class_weighted,
         "monotonic": model.is_monotonic,
@@ -78,17 +80,19 @@ def _fitted_state(model: FittedModel) -> dict[str, Any]:
     }
 
 
-def _from_version_1(model: Any, fitted: Mapping[str, Any]) -> dict[str, Any]:
+def _from_version_1(parameters: Mapping[str, Any], fitted: Mapping[str, Any]) -> dict[str, Any]:
     """Add what format 1 did not store, as far as the parameters and the tree tell it."""
     tree = fitted["tree"]
     weight, n_rows = float(tree["weighted_n_node_samples"][0]), int(tree["n_node_samples"][0])
+    criterion = parameters.get("criterion", "entropy" if fitted["classes"] else "squared_error")
     return {
         **fitted,
         "tree": tree | {"is_decimal": np.zeros(len(tree["threshold"]), bool)},
-        "criterion": model._impurity_name(),
+        "criterion": OBJECTIVES["entropy" if criterion == "gain_ratio" else criterion].name,
+        "tie_tolerance": 1e-6 if "min_weight_leaf" in parameters else 1e-12,  # C4.5 has its own
         "case_weight": min(weight / n_rows, 1.0),
-        "class_weighted": getattr(model, "class_weight", None) is not None,
-        "monotonic": model._is_monotonic(),
+        "class_weighted": parameters.get("class_weight") is not None,
+        "monotonic": has_constraints(parameters.get("monotonic_cst")),
         "observed": None,
         "costs": None,
         "edited": False,
@@ -97,31 +101,24 @@ def _from_version_1(model: Any, fitted: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def restore(model: Any, state: Mapping[str, Any]) -> None:
-    """Check a state of a known version and give it to `model`."""
-    # A parameter that is newer than the state takes its default.
-    attributes = {name: own for name, own in model._defaults().items() if not hasattr(model, name)}
-    attributes |= state["attributes"]
+def restore(name: str, state: Mapping[str, Any]) -> tuple[dict[str, Any], FittedModel | None]:
+    """Return the attributes and the checked model in the state of an estimator of some name."""
+    attributes = dict(state["attributes"])
     path = attributes.pop("pruning_path_", None)
-    vars(model).update(attributes)
     if (fitted := state["fitted"]) is None:
-        return
+        return attributes, None
     if state["version"] == 1:
-        fitted = _from_version_1(model, fitted)
+        fitted = _from_version_1(attributes, fitted)
     schema = restore_schema(fitted["schema"], state["version"])
     classes = _classes(fitted["classes"])
-    if (classes is None) != (model._estimator_type == "regressor"):
-        raise ValueError("a classifier must have classes, and a regressor none")
     tree = checked_tree(fitted["tree"], schema, classes)
-    if tree.n_outputs > 1 and not model._takes_several_outputs:
-        raise ValueError(f"{type(model).__name__} takes one output")
-    model._model = FittedModel(
+    model = FittedModel(
         tree,
         schema,
         classes,
-        type(model).__name__,
+        name,
         fitted["criterion"],
-        model._tie_tolerance,
+        fitted["tie_tolerance"],
         fitted["case_weight"],
         fitted["class_weighted"],
         fitted["monotonic"],
@@ -132,7 +129,8 @@ def restore(model: Any, state: Mapping[str, Any]) -> None:
         fitted["unshrunk"],
         None if fitted["linear"] is None else checked_linear(fitted["linear"], tree, schema),
     )
-    check_model(model._model)
+    check_model(model)
+    return attributes, model
 
 
 def _classes(state: Any) -> tuple[Classes, ...] | None:

@@ -84,6 +84,14 @@ class NodeTest(NamedTuple):
 def node_test(tree: Tree, node: int) -> NodeTest:
     """Return the test at `node`, which must not be a leaf."""
     feature, threshold = tree.feature.item(node), tree.threshold.item(node)
+    first, missing = tree.first_child.item(node), tree.missing_branch.item(node)
+    boundary, is_fractional = tree.boundary.item(node), missing == FRACTIONAL
+    if feature >= 0 and threshold < math.inf:  # The usual case; that of categories is NaN.
+        left = Outcome(first, "<=", (), missing == 0, tree.share.item(first))
+        right = Outcome(first + 1, ">", (), missing == 1, tree.share.item(first + 1))
+        return NodeTest(
+            node, "threshold", feature, (), threshold, boundary, is_fractional, (left, right)
+        )
     kind: TestKind = "threshold"
     relations: list[Relation] = ["<=", ">"]
     terms: tuple[Term, ...] = ()
@@ -100,15 +108,11 @@ def node_test(tree: Tree, node: int) -> NodeTest:
             codes[branch].append(code)
     elif threshold == math.inf:
         kind, relations = "missing", ["known", "missing"]
-    first, missing = tree.first_child.item(node), tree.missing_branch.item(node)
     branches = tuple(
         Outcome(first + at, relation, tuple(codes[at]), at == missing, tree.share.item(first + at))
         for at, relation in enumerate(relations)
     )
-    boundary = tree.boundary.item(node)
-    return NodeTest(
-        node, kind, feature, terms, threshold, boundary, missing == FRACTIONAL, branches
-    )
+    return NodeTest(node, kind, feature, terms, threshold, boundary, is_fractional, branches)
 
 
 def with_listed_categories(test: NodeTest, n_categories: int) -> NodeTest:
