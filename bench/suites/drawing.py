@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import dtree
-from bench import Contender, Job, scaled
+from bench import RELEASE, Contender, Job, scaled
 
 N_COLUMNS = 8
 SMALL_TEN_TIMES = "dtree, a tenth of the leaves, 10 times"
@@ -60,6 +60,8 @@ def job(
     if is_linear:
         targets[SMALL_TEN_TIMES] = 0.5
         contenders[SMALL_TEN_TIMES] = Contender(ten_times, lambda n_leaves: ours(n_leaves // 10))
+    if name.startswith("export_text"):
+        contenders[RELEASE], targets[RELEASE] = contenders["dtree"], 1 / 1.05
     if has_peer:
         targets["scikit-learn"] = 2
         contenders["scikit-learn"] = Contender(lambda call: call(), theirs)

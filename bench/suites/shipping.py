@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dtree
-from bench import Contender, Job, options, scaled
+from bench import RELEASE, Contender, Job, options, scaled
 from bench.data import synthetic
 
 # Learner, rows and classes. A regressor has a leaf for each row, so its fit is the shortest.
@@ -132,6 +132,9 @@ def jobs() -> Iterator[Job]:
             yield from storage_jobs(name, Path(folder, "model.dtree"))
     for export in EXPORTS:
         yield growth_job(export, "classifier")
+    writing = Contender(EXPORTS["export_sql"], lambda _: fitted("classifier", 10).model)
+    contenders = {"dtree": writing, RELEASE: writing}
+    yield Job("export_sql against the release", lambda: None, contenders, {RELEASE: 1 / 1.05})
     yield growth_job("export_sql", "ID3")
     yield growth_job("export_onnx", "ID3")
     fitted.cache_clear()

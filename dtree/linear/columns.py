@@ -1,14 +1,12 @@
 """The figures by which a sample's columns are chosen for linear models, and held in range."""
 
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from dtree._core.linear.columns import explained_variances, ranges_within
+from dtree._core.linear.columns import explained_variances, gathered, ranges_within
 from dtree._core.table.matrix import Matrix
-from dtree.data import Table
 from dtree.sample import Sample
 from dtree.threads import Workers
 
@@ -24,16 +22,17 @@ def scales_for(lows: Any, highs: Any) -> np.ndarray:
 
 
 def drawn(sample: Sample, n_rows: int) -> Sample:
-    """Return at most so many of a sample's rows, always the same, in a table of their own."""
-    if sample.n_rows > n_rows:
-        positions = np.random.default_rng(0).choice(sample.n_rows, n_rows, replace=False)
-        sample = sample.subset(np.sort(positions))
-    return sample if sample.rows is None else replace(sample, table=sample.own_table(), rows=None)
+    """Return at most so many of a sample's rows, always the same."""
+    if sample.n_rows <= n_rows:
+        return sample
+    positions = np.random.default_rng(0).choice(sample.n_rows, n_rows, replace=False)
+    return sample.subset(np.sort(positions))
 
 
-def dense_columns(table: Table, columns: np.ndarray) -> np.ndarray:
+def dense_columns(sample: Sample, columns: np.ndarray) -> np.ndarray:
     """Return a copy of some columns, of shape (len(columns), n_rows)."""
-    return np.array([*map(table.column, columns.tolist())], np.float64).reshape(-1, table.n_rows)
+    rows = np.arange(sample.n_rows, dtype=np.int32) if sample.rows is None else sample.rows
+    return gathered(Matrix(sample.table.values), columns, rows)
 
 
 class Columns:
@@ -52,7 +51,7 @@ class Columns:
         """Return the least and greatest values between two lines of fences, and which have NaN."""
         sample, parts = self._sample, []
         find = partial(ranges_within, self.matrix, columns, fences, sample.rows)
-        work = sample.n_rows * len(columns) // 4
+        work = sample.n_rows * len(columns) // 16
         self._workers.run_spans(lambda *span: parts.append(find(*span)), sample.n_rows, work)
         lows, highs, has_missing = map(np.array, zip(*parts, strict=True))
         return lows.min(axis=0), highs.max(axis=0), has_missing.max(axis=0)
@@ -71,7 +70,7 @@ class Columns:
 
         One value such as -9999 would otherwise flatten its column's slope.
         """
-        values = np.sort(dense_columns(drawn(self._sample, _ROWS_FOR_FENCES).table, columns))
+        values = np.sort(dense_columns(drawn(self._sample, _ROWS_FOR_FENCES), columns))
         n_known = values.shape[1] - np.isnan(values).sum(axis=1)
         places = np.arange(len(columns)), np.array([n_known // 20, n_known - 1 - n_known // 20])
         low, high = values[places].clip(lows, highs)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dtree.data import Table
+from dtree._core.linear.columns import standardise
 from dtree.linear.columns import Columns, dense_columns, scales_for
 from dtree.model.linear import MISSING, NUMBER
 from dtree.sample import Sample
@@ -45,21 +45,17 @@ class Design:
         """All variables but the target and the constant."""
         return np.delete(np.arange(len(self.features)), [len(self.lows) - 1, len(self.lows)])
 
-    def standardised(self, table: Table, weights: np.ndarray, variables: np.ndarray) -> np.ndarray:
+    def standardised(self, sample: Sample, variables: np.ndarray) -> np.ndarray:
         """Return a line for each of some ascending predictors, with 0 for a missing number."""
-        lines, codes = dense_columns(table, self.features[variables]), self.codes[variables, None]
+        lines = dense_columns(sample, self.features[variables])
         numbers = variables[variables < len(self.lows), None]
-        held, marks = lines[: len(numbers)], slice(len(numbers), None)
-        held[:] = held.clip(self.lows[numbers], self.highs[numbers]) * self.scales[numbers]
-        is_missing = np.isnan(lines)
-        lines[marks] = np.where(
-            codes[marks] == MISSING, is_missing[marks], lines[marks] == codes[marks]
-        )
-        is_missing[marks] = False
-        lines[is_missing] = 0
-        lines -= (lines @ weights / np.maximum(~is_missing @ weights, 1e-300))[:, None]
-        lines[is_missing] = 0
-        return lines / np.sqrt(lines**2 @ weights / weights.sum() + 1e-28)[:, None]
+        held, marks = lines[: len(numbers)], lines[len(numbers) :]
+        held.clip(self.lows[numbers], self.highs[numbers], out=held)
+        held *= self.scales[numbers]
+        codes = self.codes[variables[len(numbers) :], None]
+        marks[:] = np.where(codes == MISSING, np.isnan(marks), marks == codes)
+        standardise(lines, sample.weights_or_ones / sample.total_weight)
+        return lines
 
 
 def choose_design(sample: Sample, weights: np.ndarray, workers: Workers) -> Design:

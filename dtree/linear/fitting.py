@@ -7,6 +7,7 @@ import numpy as np
 
 from dtree._core.table.prepared import PreparedTable
 from dtree.finishing import finish
+from dtree.growth.learners import CartLearner
 from dtree.growth.local import LocalRows
 from dtree.growth.loop import grow
 from dtree.linear.columns import drawn
@@ -21,14 +22,14 @@ from dtree.threads import Workers
 from dtree.training import LocalTraining
 from dtree.tree import Tree
 
-# A sample with several times this many rows picks what to grow on by a trial on this many.
-_TRIAL_ROWS, _LEAST_ROWS_FOR_A_TRIAL = 2000, 6000
+# A large sample picks what to grow on by a trial with few rows and leaves.
+_LEAST_ROWS_FOR_A_TRIAL, _TRIAL_ROWS, _TRIAL_LEAVES = 6000, 2000, 4
 # The residuals get no tree if the trend leaves this part of the variance, so that they are much
-# like y, or if the tree of y saves this part of what the trend leaves.
+# like y, or if the tree of y saves this part of what a trend with all its terms leaves.
 _WEAK_TREND, _GOOD_SAVING = 0.8, 0.25
 # A product of two variables is sought in so many rows. It is tried if it stands out from the noise
 # by 4 standard errors, and explains this part of what the splits so far do.
-_PRODUCT_ROWS, _LEAST_EVIDENCE, _LEAST_PART = 600, 16, 0.6
+_PRODUCT_ROWS, _LEAST_EVIDENCE, _LEAST_PART = 400, 16, 0.6
 
 
 class _Target(NamedTuple):
@@ -44,13 +45,18 @@ def fit_linear(recipe: Recipe, training: LocalTraining) -> FittedModel:
     A tree of y suits a y that changes by regime. One of a linear model's residuals finds what a
     strong trend would hide. One of the residuals times a variable finds where its slope changes.
     """
-    sample = training.sample
+    assert recipe.linear is not None
+    sample, max_terms = training.sample, recipe.linear.max_terms
     with Workers(recipe.n_jobs) as workers:
         fitter = _Fitter(recipe, sample, workers)
-        trial = sample if sample.n_rows < _LEAST_ROWS_FOR_A_TRIAL else drawn(sample, _TRIAL_ROWS)
+        trial = sample
+        if sample.n_rows >= _LEAST_ROWS_FOR_A_TRIAL:
+            trial = drawn(sample, _TRIAL_ROWS)
+            trial = replace(trial, table=trial.own_table(), rows=None)
         first = fitter.grow(trial, _Target())
         trees, trend = {_Target(): first}, fitter.trend(first)
-        if first.saving / _GOOD_SAVING < first.root_cost < _WEAK_TREND * first.variance:
+        is_good = first.saving >= _GOOD_SAVING * first.root_cost and len(trend.codes) < max_terms
+        if first.root_cost < _WEAK_TREND * first.variance and not is_good:
             trees[_Target(trend)] = fitter.grow(trial, _Target(trend))
         saving = max(fits.saving for fits in trees.values())
         for variable in fitter.strongest_product(trial, trend, _LEAST_PART * saving):
@@ -62,13 +68,13 @@ def fit_linear(recipe: Recipe, training: LocalTraining) -> FittedModel:
     tree = best.counted_tree()
     top = tree.collapse(best.stays_split)
     model = finish(recipe, training, Pruned(top), sample.case_weight)
-    return replace(model, linear=best.models().take(tree.nodes_of_top(top)))
+    return replace(model, linear=best.models.take(tree.nodes_of_top(top)))
 
 
 def refit_linear(recipe: Recipe, tree: Tree, sample: Sample) -> LinearModels:
     """Return the models of a tree that was counted from a sample."""
     with Workers(recipe.n_jobs) as workers:
-        models = _Fitter(recipe, sample, workers).fit_nodes(tree, sample).models()
+        models = _Fitter(recipe, sample, workers).fit_nodes(tree, sample).models
     sources = np.arange(tree.node_count)
     for node in np.flatnonzero(tree.n_node_samples == 0).tolist():
         sources[node] = sources[tree.parent[node]]
@@ -79,7 +85,7 @@ class _Fitter:
     """Grows trees on a sample or on a part of it, and fits their nodes with the same variables."""
 
     def __init__(self, recipe: Recipe, sample: Sample, workers: Workers) -> None:
-        self._recipe, self._workers = recipe, workers
+        self._recipe, self._workers, self._n_rows = recipe, workers, sample.n_rows
         self._design = choose_design(sample, relative_weights(sample), workers)
         self._prepared: dict[int, PreparedTable] = {}  # by the number of rows
 
@@ -89,10 +95,12 @@ class _Fitter:
 
     def _residuals(self, sample: Sample, trend: LinearModels) -> np.ndarray:
         """Return them in the scale of the design's target, in which they cannot overflow."""
-        root, scale = np.zeros(sample.table.n_rows, np.intp), self._design.scales[-1]
-        predicted = trend.predict(sample.table, root, self._workers.n_threads)
-        predicted = predicted if sample.rows is None else predicted[sample.rows]
-        return sample.y[:, 0] * scale - predicted * scale
+        predicted = [
+            trend.predict(rows.own_table(), np.zeros(rows.n_rows, np.intp), self._workers.n_threads)
+            for rows in sample.blocks()
+        ]
+        scale = self._design.scales[-1]
+        return sample.y[:, 0] * scale - np.concatenate(predicted) * scale
 
     def strongest_product(self, sample: Sample, trend: LinearModels, least: float) -> list[int]:
         """Return two variables whose product explains a mean square of the residuals, or none."""
@@ -102,10 +110,10 @@ class _Fitter:
         weights = sample.weights_or_ones / sample.total_weight
         residuals = self._residuals(sample, trend)
         residuals -= residuals @ weights
-        lines = self._design.standardised(sample.table, weights, variables)
-        squares = lines**2
+        lines = self._design.standardised(sample, variables)
+        squares = lines * lines * np.sqrt(weights)
         explained = ((lines * (weights * residuals)) @ lines.T) ** 2
-        explained = np.triu(explained / ((squares * weights) @ squares.T).clip(1), 1)
+        explained = np.triu(explained / (squares @ squares.T).clip(1), 1)
         pair = np.unravel_index(explained.argmax(), explained.shape)
         # The test allows for a noise that differs from row to row.
         products = residuals * lines[pair[0]] * lines[pair[1]]
@@ -122,21 +130,21 @@ class _Fitter:
         if target.trend is not None:
             y = self._residuals(sample, target.trend)
             if target.variable is not None:
-                weights = np.zeros(sample.table.n_rows)
-                own = slice(None) if sample.rows is None else sample.rows
-                weights[own] = relative_weights(sample)
-                y *= self._design.standardised(sample.table, weights, np.array([target.variable]))[
-                    0, own
-                ]
+                y *= self._design.standardised(sample, np.array([target.variable]))[0]
             grown_on = replace(sample, y=y[:, None])
         learner = self._recipe.learner_for(grown_on.summary)
+        if sample.n_rows < self._n_rows:
+            assert isinstance(learner, CartLearner)
+            learner = replace(
+                learner, max_leaf_nodes=min(learner.max_leaf_nodes or 2, _TRIAL_LEAVES)
+            )
         rows = LocalRows(grown_on, learner, workers, self._prepared.get(sample.n_rows))
         self._prepared[sample.n_rows] = rows.table
         return self.fit_nodes(grow(rows), sample)
 
     def trend(self, fits: NodeFits) -> LinearModels:
         """Return the root's model, with the bounds of the whole sample in place of a trial's."""
-        root, design = fits.models().take(np.zeros(1, np.intp)), self._design
+        root, design = fits.models.take(np.zeros(1, np.intp)), self._design
         is_number = root.codes == NUMBER
         places = design.features[: len(design.lows) - 1].searchsorted(root.features[is_number])
         root.lows[is_number], root.highs[is_number] = design.lows[places], design.highs[places]

@@ -1,6 +1,6 @@
 """The linear model of each node of a given tree."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -102,6 +102,7 @@ class NodeFits:
             variances = np.minimum(deviations**2, np.finfo(np.float64).max)
         return self._tree.replace(value=means[:, None, None], impurity=variances)
 
+    @cached_property
     def models(self) -> LinearModels:
         """Return the models in the columns' own units."""
         design, fits, n_nodes = self._design, self._fits, self._tree.node_count

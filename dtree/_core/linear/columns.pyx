@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport NAN
+from libc.math cimport NAN, sqrt
 from libc.stdint cimport int32_t, uint8_t
 
 from dtree._core.table.matrix cimport Matrix
@@ -81,3 +81,33 @@ def explained_variances(
     _, total, x_sum, y_sum, xx_sum, xy_sum = sums.base.T
     with np.errstate(all="ignore"):
         return (xy_sum - x_sum * y_sum / total) ** 2 / (xx_sum - x_sum**2 / total)
+
+
+def gathered(Matrix matrix, const int32_t[::1] columns, const int32_t[::1] rows):
+    """Return some rows of some columns, of shape (len(columns), len(rows))."""
+    cdef double[:, ::1] lines = np.empty((columns.shape[0], rows.shape[0]))
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(columns.shape[0]):
+            matrix.gather(columns[at], &rows[0], rows.shape[0], &lines[at, 0])
+    return lines.base
+
+
+def standardise(double[:, ::1] lines, const double[::1] shares):
+    """Give each line a mean of 0 and a variance of 1, under shares that sum to 1. NaN turns 0."""
+    cdef double total, known, mean, scale
+    cdef double* line
+    cdef Py_ssize_t at, i
+    with nogil:
+        for at in range(lines.shape[0]):
+            line, total, known = &lines[at, 0], 0, 1e-300
+            for i in range(shares.shape[0]):
+                if line[i] == line[i]:
+                    total, known = total + shares[i] * line[i], known + shares[i]
+            mean, total = total / known, 1e-28  # so that rounding error is not blown up
+            for i in range(shares.shape[0]):
+                line[i] = line[i] - mean if line[i] == line[i] else 0
+                total += shares[i] * line[i] * line[i]
+            scale = 1 / sqrt(total)
+            for i in range(shares.shape[0]):
+                line[i] *= scale

@@ -94,19 +94,20 @@ class Clauses:
 
     def of_branches(self, node: int) -> list[Clause]:
         """Return what each branch of a node asks."""
-        clauses = self._as_tested(node)
-        if self._banded and clauses[0].feature in self._banded and clauses[0].upper:
-            return [Clause(own.feature, own.missing, codes=self.codes(own)) for own in clauses]
-        return clauses
-
-    def _as_tested(self, node: int) -> list[Clause]:
         feature, threshold, side = self._feature[node], self._threshold[node], self._missing[node]
         low, high, is_decimal = self._low[node], self._high[node], self._is_decimal[node]
         cut = CutPoint(self._boundary[node], threshold, low, high, is_decimal, feature)
         # The usual case needs no `NodeTest`. A test on categories has a threshold of NaN.
         if feature >= 0 and threshold < math.inf and side != FRACTIONAL:
-            return [Clause(feature, 1.0 - side, None, cut), Clause(feature, 0.0 + side, cut)]
-        test = node_test(self._tree, node)
+            clauses = [Clause(feature, 1.0 - side, None, cut), Clause(feature, 0.0 + side, cut)]
+        else:
+            clauses = self._of_test(node_test(self._tree, node), cut)
+        if feature in self._banded and clauses[0].upper:
+            return [Clause(feature, own.missing, codes=self.codes(own)) for own in clauses]
+        return clauses
+
+    def _of_test(self, test: NodeTest, cut: CutPoint) -> list[Clause]:
+        feature = test.feature
         parts = [b.share if test.is_fractional else float(b.takes_missing) for b in test.branches]
         if test.kind == "missing":
             return [Clause(feature, parts[0]), Clause(feature, parts[1], known=False)]

@@ -7,6 +7,7 @@ from dtree.tree import FRACTIONAL, OBLIQUE, Tree
 
 TestKind = Literal["threshold", "missing", "categories", "oblique"]
 Relation = Literal["<=", ">", "known", "missing", "in"]
+_new = tuple.__new__  # It takes half the time of a named tuple's own constructor.
 
 
 class Term(NamedTuple):
@@ -87,11 +88,10 @@ def node_test(tree: Tree, node: int) -> NodeTest:
     first, missing = tree.first_child.item(node), tree.missing_branch.item(node)
     boundary, is_fractional = tree.boundary.item(node), missing == FRACTIONAL
     if feature >= 0 and threshold < math.inf:  # The usual case; that of categories is NaN.
-        left = Outcome(first, "<=", (), missing == 0, tree.share.item(first))
-        right = Outcome(first + 1, ">", (), missing == 1, tree.share.item(first + 1))
-        return NodeTest(
-            node, "threshold", feature, (), threshold, boundary, is_fractional, (left, right)
-        )
+        left = _new(Outcome, (first, "<=", (), missing == 0, tree.share.item(first)))
+        right = _new(Outcome, (first + 1, ">", (), missing == 1, tree.share.item(first + 1)))
+        fields = node, "threshold", feature, (), threshold, boundary, is_fractional, (left, right)
+        return _new(NodeTest, fields)
     kind: TestKind = "threshold"
     relations: list[Relation] = ["<=", ">"]
     terms: tuple[Term, ...] = ()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dtree.export.describe.clauses import Clause, Clauses
-from dtree.model import FittedModel
+from dtree.export.describe.wording import Wording
 from dtree.tree import FRACTIONAL, Tree
 
 
@@ -22,7 +22,7 @@ class OutlineEntry:
     clause : Clause or None
         The branch that leads here, less what the tests above have ruled out. None at the root.
     complete : frozenset of int
-        The columns whose missing values cannot come this far.
+        Of the columns whose missing values are shown, those where none can come this far.
     categories : dict of Clause
         By column, the categories that the tests above let through.
     is_fallback : bool
@@ -48,10 +48,10 @@ def is_multiway(tree: Tree, node: int) -> bool:
 
 
 def outline(
-    model: FittedModel, max_depth: int | None = None, max_branches: int | None = None
+    words: Wording, max_depth: int | None = None, max_branches: int | None = None
 ) -> Iterator[OutlineEntry]:
     """Yield the nodes down to `max_depth`, following the `max_branches` heaviest of each."""
-    tree, clauses = model.tree, Clauses(model)
+    tree, clauses, shows_missing = words.tree, Clauses(words.model), words.shows_missing
     n_children, first_child = tree.n_children.data, tree.first_child.data
     # A stack in place of recursion, since a tree may be thousands of tests deep.
     waiting, position = [OutlineEntry(0, 0, -1, None, frozenset(), {})], -1
@@ -65,9 +65,15 @@ def outline(
                 below = _by_category(tree, clauses, entry, position, max_branches)
                 waiting += reversed(below) if entry.depth != max_depth else ()
             elif entry.depth != max_depth:
-                first = first_child[node]
-                waiting.append(_follow(clauses, entry, position, first + 1, branches[1]))
-                waiting.append(_follow(clauses, entry, position, first, branches[0]))
+                child, depth = first_child[node], entry.depth + 1
+                left, right = branches
+                if shows_missing[left.feature]:
+                    waiting.append(_follow(clauses, entry, position, child + 1, right))
+                    waiting.append(_follow(clauses, entry, position, child, left))
+                else:  # The usual case has nothing to rule out.
+                    complete, known = entry.complete, entry.categories
+                    waiting.append(OutlineEntry(child + 1, depth, position, right, complete, known))
+                    waiting.append(OutlineEntry(child, depth, position, left, complete, known))
         yield entry
 
 

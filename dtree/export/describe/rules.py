@@ -155,7 +155,7 @@ def premises(words: Wording) -> Iterator[tuple[OutlineEntry, str, tuple[Conditio
     # The conditions at each depth of the current path, by column; each sum has a negative key of
     # its own. Each is worded once, where it last changed.
     stack: list[dict[int, tuple[Clause, Condition, str]]] = [{}]
-    for entry in outline(words.model):
+    for entry in outline(words):
         if clause := entry.clause:
             del stack[entry.depth :]
             path = stack[-1]

@@ -76,24 +76,24 @@ def export_text(
     heights = _heights(words.tree, last_depth) if last_depth else np.empty(0)
     n_margins = 1 + min(last_depth or words.tree.max_depth, words.tree.max_depth)
     margins = [f"|{' ' * spacing}" * depth + f"|{'-' * spacing} " for depth in range(n_margins)]
-    leaf = _leaf_writer(words, show_weights)
-    lines = []
-    for entry in outline(words.model, last_depth):
+    leaf, shows_missing = _leaf_writer(words, show_weights), words.shows_missing
+    pieces: list[str] = []
+    for entry in outline(words, last_depth):
         depth, clause = entry.depth, entry.clause
         if clause:
             name, operator, operand = words.phrase(clause)
             before, after = _AROUND[operator]
-            if clause.missing and (note := words.missing(clause)):
+            if clause.missing and shows_missing[clause.feature] and (note := words.missing(clause)):
                 after = f"{after} {note}"
             elif clause.feature == OBLIQUE and (note := words.fills(clause)):
                 after = f" {note}"
-            lines.append(f"{margins[depth - 1]}{name} {before}{operand}{after}\n")
+            pieces += margins[depth - 1], name, " ", before, operand, after, "\n"
         if not entry.branches:
-            lines.append(f"{margins[depth]}{leaf(entry)}\n")
+            pieces += margins[depth], leaf(entry), "\n"
         elif depth == last_depth:
-            lines.append(f"{margins[depth]}truncated branch of depth {heights.item(entry.node)}\n")
-    lines += [f"{LINEAR}\n"] * (words.model.linear is not None)
-    return "".join(lines) + f"{EDITED}\n" * words.model.is_edited
+            pieces.append(f"{margins[depth]}truncated branch of depth {heights.item(entry.node)}\n")
+    pieces += [f"{LINEAR}\n"] * (words.model.linear is not None)
+    return "".join(pieces) + f"{EDITED}\n" * words.model.is_edited
 
 
 def _heights(tree: Tree, depth: int) -> np.ndarray:
@@ -114,6 +114,9 @@ def _leaf_writer(words: Wording, show_weights: bool) -> Callable[[OutlineEntry],
         remark = " (weighted counts)" * figures.is_weighted
         return f"weights: {weights} class: {answer(entry.node)}{remark}"
 
+    if words.is_classifier and words.tree.n_outputs == 1 and not show_weights:
+        texts, codes = [f"class: {name}" for name in words.classes[0]], words.model.node_winners
+        return lambda entry: texts[codes.item(entry.node)]
     if words.is_classifier:
         return with_weights if show_weights else lambda entry: f"class: {answer(entry.node)}"
     if words.model.linear is not None:
@@ -121,4 +124,7 @@ def _leaf_writer(words: Wording, show_weights: bool) -> Callable[[OutlineEntry],
     start, end = ("value: [", "]") if words.tree.n_outputs == 1 else ("value: ", "")
     if words.model.is_monotonic:
         return lambda entry: f"{start}{answer(entry.node)}{end}{words.constraint(entry.node)}"
+    if words.tree.n_outputs == 1:
+        values = words.tree.value.ravel().data
+        return lambda entry: f"value: [{words.target(values[entry.node], 0)}]"
     return lambda entry: f"{start}{answer(entry.node)}{end}"

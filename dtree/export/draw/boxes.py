@@ -137,7 +137,7 @@ class Boxes:
         words = self._words
         last_depth = None if self._max_depth is None else self._max_depth + 1
         asks: list[bool] = []
-        for position, entry in enumerate(outline(words.model, last_depth)):
+        for position, entry in enumerate(outline(words, last_depth)):
             node, parent, depth = entry.node, entry.parent, entry.depth
             # A binary test is a question, which its branches answer with True and False.
             ways = entry.branches

@@ -57,7 +57,7 @@ def export_html(
         "export_html", model, feature_names, class_names, show_missing, max_levels, style="card"
     )
     artist = Cards(words, Figures(words.model, X, y, sample_weight, event), node_ids, fill_colors)
-    nodes = [(entry.parent, *artist.card(entry)) for entry in outline(words.model)]
+    nodes = [(entry.parent, *artist.card(entry)) for entry in outline(words)]
     data = {"nodes": nodes, "openDepth": depth_that_fits(words.tree), "gap": GAP, "band": BAND}
     legend, width, height = artist.legend(420)
     assets = files(__package__)

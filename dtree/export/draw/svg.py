@@ -13,7 +13,6 @@ from dtree.export.draw.cards import BAND, GAP, LINE, PAPER, TEXT_STYLE, Cards
 from dtree.export.draw.layout import row_heights, tidy_layout
 from dtree.export.draw.typeset import text_width, wrapped
 from dtree.export.output import OutFile, deliver
-from dtree.model import FittedModel
 from dtree.tree import Tree
 
 _MARGIN, _TITLE_SIZE = 8, 17
@@ -74,14 +73,14 @@ def export_svg(
         "export_svg", model, feature_names, class_names, show_missing, max_levels, style="card"
     )
     artist = Cards(words, Figures(words.model, X, y, sample_weight, event), node_ids, fill_colors)
-    return deliver(_draw(words.model, artist, title, max_depth), out_file, "SVG")
+    return deliver(_draw(words, artist, title, max_depth), out_file, "SVG")
 
 
 def preview(model: Any) -> str:
     """Return the SVG of as much of the top of a model's tree as fits in a notebook's cell."""
     words = Wording("preview", model, max_levels=4, style="card")
     artist = Cards(words, Figures(words.model))
-    return _draw(words.model, artist, None, depth_that_fits(words.tree), _PREVIEW_WIDTH)
+    return _draw(words, artist, None, depth_that_fits(words.tree), _PREVIEW_WIDTH)
 
 
 def depth_that_fits(tree: Tree) -> int:
@@ -107,14 +106,14 @@ def _heading(title: str) -> tuple[str, int, int]:
 
 
 def _draw(
-    model: FittedModel,
+    words: Wording,
     artist: Cards,
     title: Any,
     max_depth: int | None,
     max_branches: int | None = None,
 ) -> str:
     cards, parents, depths = [], [], []
-    for entry in outline(model, max_depth, max_branches):
+    for entry in outline(words, max_depth, max_branches):
         is_cut = bool(entry.branches) and entry.depth == max_depth
         n_hidden = 0 if max_branches is None else max(len(entry.branches) - max_branches, 0)
         cards.append(artist.card(entry, is_cut, n_hidden))

@@ -50,7 +50,8 @@ def read_column(
     dialect: Dialect, schema: Schema, feature: int, name: str, unit: Unit | None
 ) -> Reading:
     """Return the reading of a column that the table calls `name`, and holds in `unit` if given."""
-    column, keys = schema.column(feature), category_keys(schema, feature)
+    column = schema.column(feature)
+    keys = category_keys(schema, feature) if column.categories else []
     kind, quoted = value_kind(column), dialect.identifier(name)
     if kind == "text":
         is_padded = any(category.endswith(" ") for category in column.categories)
@@ -93,7 +94,7 @@ def _number(dialect: Dialect, quoted: str, from_text: bool) -> Reading:
     if dialect.misread is None:
         return reading
     misread, _, careful = dialect.misread
-    return reading._replace(misread=misread.format(quoted), careful=careful.format(quoted))
+    return Reading(reading.value, may_be_nan, (), misread.format(quoted), careful.format(quoted))
 
 
 def _counted_time(dialect: Dialect, quoted: str, unit: Unit, is_whole: bool) -> str:

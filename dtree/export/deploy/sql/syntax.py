@@ -184,4 +184,4 @@ class Dialect:
 
 
 def _escaped(text: str, escapes: Mapping[str, str]) -> str:
-    return "".join([escapes.get(character, character) for character in text])
+    return text.translate(str.maketrans(dict(escapes)))
