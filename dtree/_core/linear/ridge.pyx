@@ -46,7 +46,8 @@ cdef class NodeModels:
     # Of the node at hand: its variables that vary, standardised, and their correlations.
     cdef Py_ssize_t n
     cdef cnp.intp_t[::1] varying, chosen
-    cdef double[::1] correlations, blended, factor, covariances, prior, gradient, full, sparse, spare
+    cdef double[::1] correlations, blended, factor
+    cdef double[::1] covariances, prior, gradient, full, sparse, spare
 
     def __init__(
         self, Moments moments, const cnp.intp_t[::1] parent, double case_weight, double strength,
