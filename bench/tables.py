@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from joblib import Memory
 from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.preprocessing import StandardScaler
 
 from bench.data import Dataset
 
@@ -74,6 +75,12 @@ class Table:
         return X, y.to_numpy(float) if self.is_regression else y.factorize(sort=True)[0]
 
 
+def at_most(n_rows: int, X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
+    """Return a seeded sample of the rows of a frame or an array, in their order."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(y))[:n_rows])
+    return getattr(X, "iloc", X)[rows], y[rows]
+
+
 def folds(X: Any, y: np.ndarray, n_folds: int = 4) -> Iterator[Dataset]:
     """Yield seeded splits of a frame or an array. Classes keep their shares in each."""
     splitter = KFold if y.dtype.kind == "f" else StratifiedKFold
@@ -83,11 +90,17 @@ def folds(X: Any, y: np.ndarray, n_folds: int = 4) -> Iterator[Dataset]:
 
 
 def as_numbers(data: Dataset) -> Dataset:
-    """Return a split of frames as arrays, for learners that need them: one-hot, with mean fills."""
-    X = pd.get_dummies(pd.concat([data.X, data.X_test]), dtype=float).astype(float)
+    """Return a split as arrays, for learners that need them: one-hot, with mean fills."""
+    X = pd.get_dummies(pd.concat(map(pd.DataFrame, (data.X, data.X_test)))).astype(float)
     n_rows = len(data.y)
     cells = X.fillna(X.iloc[:n_rows].mean().fillna(0)).to_numpy()
     return Dataset(cells[:n_rows], data.y, cells[n_rows:], data.y_test)
+
+
+def standardised(data: Dataset) -> Dataset:
+    """Return `as_numbers`, scaled by the training rows' means and deviations."""
+    data = as_numbers(data)
+    return data.map_features(StandardScaler().fit(data.X).transform)
 
 
 def _regression(package: str, name: str, target: str, unused: str = "") -> Table:

@@ -11,6 +11,8 @@ from dtree.cluster import is_dask
 from dtree.data import Classes, Schema
 from dtree.data.messages import blame
 from dtree.finishing import finish, with_final_values
+from dtree.growth.learners import ObliqueLearner
+from dtree.growth.sweeps import swept
 from dtree.linear.fitting import fit_linear
 from dtree.model import FittedModel
 from dtree.model.costs import class_scores, cost_matrix, prior_factors
@@ -57,8 +59,18 @@ def grow_and_prune(
     """Return the pruned tree of the training rows."""
     summary = training.summary
     context = _context(recipe, needs, summary, summary.n_outputs, training, validation)
-    tree = training.grow(recipe.learner_for(summary), pruner.stopping_rules(context))
-    return pruner.prune(prune_at(tree, recipe.ccp_alpha), context)
+    learner = recipe.learner_for(summary)
+    tree = training.grow(learner, pruner.stopping_rules(context))
+    pruned = pruner.prune(prune_at(tree, recipe.ccp_alpha), context)
+    # An unpruned tree fits its rows already, which leaves the sweeps nothing to go by.
+    if not isinstance(learner, ObliqueLearner) or type(pruner) is Pruner:
+        return pruned
+    assert isinstance(training, LocalTraining)
+    # Folds have vouched for the tree as it was grown, so sweeps must not make it fit any worse.
+    tree = swept(pruned.tree, training.sample, learner, context.costs, needs.refits, recipe.n_jobs)
+    if needs.refits or tree is pruned.tree:
+        return pruned._replace(tree=tree)
+    return pruner.prune(tree, context)
 
 
 def prune(

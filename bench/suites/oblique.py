@@ -1,4 +1,8 @@
-"""Oblique trees: accuracy, size and time under 3-fold cross-validation, with default settings."""
+"""Oblique trees: accuracy, size and time under 4-fold cross-validation, with default settings.
+
+STree gets one-hot, filled and standardised columns, outside the clock. It is slow on large tables,
+so every learner gets at most 8,000 rows of each.
+"""
 
 import csv
 import warnings
@@ -14,11 +18,14 @@ import dtree
 from bench import Job
 from bench.data import Dataset, synthetic
 from bench.job import Figures
-from bench.numeric_sets import CLASSIFICATION, REGRESSION, Rows
 from bench.peers import dtree_cart, held_out
+from bench.tables import CLASSES, NOISY, REGRESSION, at_most, folds, standardised
 
-WATERMELONS = Path(__file__).parents[3] / "shared/data/textbook/watermelon_3.0_alpha.csv"
+SHARED = Path(__file__).parents[3] / "shared/data"
+WATERMELONS = SHARED / "textbook/watermelon_3.0_alpha.csv"
+MAX_ROWS = 8000
 
+Rows = tuple[Any, np.ndarray]
 Load = Callable[[], Rows]
 Learner = Callable[[], Any]
 
@@ -26,53 +33,44 @@ Learner = Callable[[], Any]
 class Result(NamedTuple):
     score: float  # accuracy or R², in percent
     leaves: float
-    seconds: float  # of the three fits
+    seconds: float
 
 
 def stree() -> Any:
-    """Return STree behind the imputing and standardising that it needs, outside the clock."""
-    from sklearn.impute import SimpleImputer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
     from stree import Stree
 
-    return make_pipeline(SimpleImputer(), StandardScaler(), Stree(random_state=0))
+    return Stree(random_state=0)
 
 
 CLASSIFIERS: dict[str, Learner] = {
     "dtree oblique": dtree.ObliqueTreeClassifier,
+    "dtree oblique, no sweeps": partial(dtree.ObliqueTreeClassifier, max_sweeps=0),
     "dtree C4.5": dtree.C45Classifier,
     "STree": stree,
 }
 REGRESSORS: dict[str, Learner] = {
     "dtree oblique": dtree.ObliqueTreeRegressor,
+    "dtree oblique, no sweeps": partial(dtree.ObliqueTreeRegressor, max_sweeps=0),
     "dtree CART, cv": partial(dtree.DecisionTreeRegressor, pruning="cv"),
 }
 
 
 @cache
 def cross_validate(learner: Learner, load: Load) -> Result:
-    from sklearn.model_selection import KFold, StratifiedKFold
-
-    X, y = load()
-    folds = (KFold if y.dtype.kind == "f" else StratifiedKFold)(3, shuffle=True, random_state=0)
     results = []
-    for train, test in folds.split(X, y):
-        model, X_train, X_test = learner(), X[train], X[test]
-        if learner is stree:
-            X_train, X_test = model[:-1].fit_transform(X_train), model[:-1].transform(X_test)
-            model = model[-1]
+    for split in folds(*at_most(MAX_ROWS, *load())):
+        model, data = learner(), standardised(split) if learner is stree else split
         with warnings.catch_warnings(action="ignore" if learner is stree else "error"):
             start = perf_counter()
-            model.fit(X_train, y[train])
+            model.fit(data.X, data.y)
             seconds = perf_counter() - start
         leaves = model.nodes_leaves()[1] if learner is stree else model.get_n_leaves()
-        results.append((100 * model.score(X_test, y[test]), leaves, seconds * 3))
+        results.append((100 * model.score(data.X_test, data.y_test), leaves, seconds))
     return Result(*np.mean(results, axis=0).tolist())
 
 
-def summary(learner: Learner, loads: list[Load]) -> Figures:
-    """Return the mean score, the geometric mean of the leaves and the total time."""
+def summary(learner: Learner, loads: list[Load]) -> dict[str, float]:
+    """Return the mean score, the geometric mean of the leaves and the time of one fit on each."""
     scores, leaves, seconds = np.array([cross_validate(learner, load) for load in loads]).T
     return {
         "score, %": float(scores.mean()),
@@ -83,27 +81,33 @@ def summary(learner: Learner, loads: list[Load]) -> Figures:
 
 def margins(loads: list[Load]) -> Figures:
     """Return the classifier's lead in each measure that has a target."""
-    ours, c45, peer = (
-        {name: float(value) for name, value in summary(learner, loads).items()}
-        for learner in CLASSIFIERS.values()
-    )
+    ours, _, c45, peer = (summary(learner, loads) for learner in CLASSIFIERS.values())
+    leads = [
+        cross_validate(dtree.ObliqueTreeClassifier, load).score - cross_validate(stree, load).score
+        for load in loads
+    ]
     return {
-        "points over STree (1)": ours["score, %"] - peer["score, %"],
+        "points over STree (2)": float(np.mean(leads)),
+        "their median": float(np.median(leads)),
         "points over C4.5 (0)": ours["score, %"] - c45["score, %"],
         "times faster than STree (10)": peer["fit, ms"] / ours["fit, ms"],
         "leaves / C4.5's (0.5)": ours["leaves"] / c45["leaves"],
     }
 
 
-def _real_jobs(kind: str, groups: dict[str, Any], learners: dict[str, Learner]) -> Iterator[Job]:
+def _real_jobs(title: str, sets: dict[str, Load], learners: dict[str, Learner]) -> Iterator[Job]:
     contenders = {name: partial(summary, learner) for name, learner in learners.items()}
-    for group, sets in groups.items():
-        for name, load in sets.items():
-            yield Job(f"{group} {kind}: {name}", partial(list, [load]), contenders, timed=False)
-        every = partial(list, sets.values())
-        yield Job(f"{group} {kind}: all {len(sets)} sets", every, contenders, timed=False)
-        if learners is CLASSIFIERS:
-            yield Job(f"{group} {kind}: targets", every, {"margins": margins}, timed=False)
+    for name, load in sets.items():
+        yield Job(f"{title}: {name}", partial(list, [load]), contenders, timed=False)
+    every = partial(list, sets.values())
+    yield Job(f"{title}: all {len(sets)} sets", every, contenders, timed=False)
+    if learners is CLASSIFIERS:
+        yield Job(f"{title}: targets", every, {"margins": margins}, timed=False)
+
+
+def _uci(path: Path) -> Rows:
+    with np.load(path) as arrays:
+        return arrays["X"], arrays["y"].astype(int)
 
 
 def hyperplane() -> Rows:
@@ -124,9 +128,20 @@ def _training_fit(model: Any, data: Dataset) -> Figures:
     return {"score, %": 100 * model.score(data.X, data.y), "leaves": model.get_n_leaves()}
 
 
+def _fit_to_depth_8(max_sweeps: int, data: Dataset) -> Any:
+    return dtree.ObliqueTreeClassifier(max_depth=8, max_sweeps=max_sweeps).fit(data.X, data.y)
+
+
 def jobs() -> Iterator[Job]:
-    yield from _real_jobs("classes", CLASSIFICATION, CLASSIFIERS)
-    yield from _real_jobs("regression", REGRESSION, REGRESSORS)
+    for group in ("tuning", "report"):
+        loads = {name: table.load for name, table in (CLASSES[group] | NOISY[group]).items()}
+        yield from _real_jobs(f"{group} classes", loads, CLASSIFIERS)
+        loads = {name: table.load for name, table in REGRESSION[group].items()}
+        yield from _real_jobs(f"{group} regression", loads, REGRESSORS)
+    # Of these purely numeric sets, only "segment" took part in tuning.
+    if paths := sorted(set(SHARED.glob("optimal/*.npz")) - {SHARED / "optimal/segment.npz"}):
+        uci: dict[str, Load] = {path.stem: partial(_uci, path) for path in paths}
+        yield from _real_jobs("numeric classes", uci, CLASSIFIERS)
     yield Job(
         "one hyperplane, 10,000 x 10",
         lambda: [hyperplane],
@@ -148,9 +163,8 @@ def jobs() -> Iterator[Job]:
         "1M x 28, depth 8",
         partial(synthetic, 1_000_000, 28),
         {
-            "dtree oblique": lambda data: dtree.ObliqueTreeClassifier(max_depth=8).fit(
-                data.X, data.y
-            ),
+            "dtree oblique, no sweeps": partial(_fit_to_depth_8, 0),
+            "dtree oblique": partial(_fit_to_depth_8, 3),
             "dtree CART": dtree_cart(max_depth=8),
         },
         {"dtree CART": 1 / 5},

@@ -11,9 +11,14 @@ from dtree.sample import Summary
 
 
 class _Oblique(TreeEstimator):
-    _allowed: ClassVar = SHARED | {"max_terms": (NONE, whole(1)), "category_correction": (BOOL,)}
+    _allowed: ClassVar = SHARED | {
+        "max_terms": (NONE, whole(1)),
+        "max_sweeps": (whole(0),),
+        "category_correction": (BOOL,),
+    }
     _takes_several_outputs = False
     max_terms: int | None
+    max_sweeps: int
     category_correction: bool
 
     def _needs_rows(self) -> str:
@@ -23,6 +28,7 @@ class _Oblique(TreeEstimator):
         return ObliqueLearner(
             **self._shared_settings(),
             max_terms=self.max_terms,
+            max_sweeps=self.max_sweeps,
             category_correction=bool(self.category_correction),
         )
 
@@ -39,6 +45,9 @@ class ObliqueTreeClassifier(_Oblique, TreeClassifier):
     ----------
     max_terms : int, optional
         Most columns in one test. There are never more than 128.
+    max_sweeps : int, default=3
+        Most passes that fit each test of the pruned tree again, given the subtrees below it. With
+        0, or with ``pruning=None``, the tests stay as they were grown.
     max_depth : int, optional
         Most tests on a path. By default there is no limit.
     min_weight_fraction_leaf : float, default=0.0
@@ -79,6 +88,7 @@ class ObliqueTreeClassifier(_Oblique, TreeClassifier):
         self,
         *,
         max_terms: int | None = None,
+        max_sweeps: int = 3,
         max_depth: int | None = None,
         min_weight_fraction_leaf: float = 0.0,
         class_weight: ClassWeight = None,
@@ -106,6 +116,9 @@ class ObliqueTreeRegressor(_Oblique, TreeRegressor):
     ----------
     max_terms : int, optional
         Most columns in one test. There are never more than 128.
+    max_sweeps : int, default=3
+        Most passes that fit each test of the pruned tree again, given the subtrees below it. With
+        0, or with ``pruning=None``, the tests stay as they were grown.
     max_depth : int, optional
         Most tests on a path. By default there is no limit.
     min_weight_fraction_leaf : float, default=0.0
@@ -142,6 +155,7 @@ class ObliqueTreeRegressor(_Oblique, TreeRegressor):
         self,
         *,
         max_terms: int | None = None,
+        max_sweeps: int = 3,
         max_depth: int | None = None,
         min_weight_fraction_leaf: float = 0.0,
         random_state: Seed = None,

@@ -17,9 +17,9 @@ def recount(tree: Tree, sample: Sample, learner: Learner, n_jobs: int | None = 1
     if tree.router.is_fractional:
         tree, value = _count_fractions(tree, sample)
     elif objective.has_classes:
-        tree, value = _count_classes(tree, sample, _leaves_of(tree, sample, n_jobs))
+        tree, value = _count_classes(tree, sample, leaves_of(tree, sample, n_jobs))
     else:
-        tree, value = _count_targets(tree, sample, _leaves_of(tree, sample, n_jobs), learner)
+        tree, value = _count_targets(tree, sample, leaves_of(tree, sample, n_jobs), learner)
     is_unfit = tree.n_node_samples == 0
     if objective.needs_counts:  # a rate of 0 would make any later event impossible
         is_unfit |= ~value.all(axis=(1, 2))
@@ -33,7 +33,8 @@ def recount(tree: Tree, sample: Sample, learner: Learner, n_jobs: int | None = 1
     return tree.replace(value=value)
 
 
-def _leaves_of(tree: Tree, sample: Sample, n_jobs: int | None) -> np.ndarray:
+def leaves_of(tree: Tree, sample: Sample, n_jobs: int | None) -> np.ndarray:
+    """Return the node that each of a sample's rows ends at."""
     tables = map(Sample.own_table, sample.blocks())
     return np.concatenate([routing.apply(tree, table, n_jobs) for table in tables])
 

@@ -144,7 +144,7 @@ def test_a_missing_value_stands_at_the_nodes_mean(kind):
     X, y = slanted(kind, n_classes=2)
     X += 5
     X[np.random.default_rng(1).random(X.shape) < 0.1] = np.nan
-    model = kind(max_depth=1).fit(X, y)
+    model = kind(max_depth=1, max_sweeps=0).fit(X, y)
     means = np.nanmean(X, axis=0)
     assert model.tree_.feature[0] == OBLIQUE
     assert model.tree_.term_fills == pytest.approx(means[model.tree_.term_features])
@@ -341,7 +341,7 @@ def test_the_direction_is_the_one_that_other_solvers_find(kind, seed):
 def test_bins_leave_sums_exact(kind):
     X, y = slanted(kind, 3000)
     binned = kind(max_bins=8, pruning=None).fit(X, y)
-    assert root_terms(binned) == root_terms(kind().fit(X, y))
+    assert root_terms(binned) == root_terms(kind(max_sweeps=0).fit(X, y))
     assert_counts_match_routing(binned, X)
 
 

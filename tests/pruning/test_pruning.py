@@ -63,7 +63,9 @@ def test_prune_equals_a_fit_and_leaves_the_model_alone(learner, pruning):
     (X, y), (X_val, y_val) = data_for(learner, gaps=0.03), data_for(learner, 1)
     validation = {"X_val": X_val, "y_val": y_val} if pruning == "reduced_error" else {}
     weights = np.arange(len(y)) % 3
-    model = learner(pruning=None).fit(X, y, weights)
+    # Only a fit sweeps an oblique tree.
+    settings = {"max_sweeps": 0} if hasattr(learner(), "max_sweeps") else {}
+    model = learner(pruning=None, **settings).fit(X, y, weights)
     tree, pruned = model.tree_, model.prune(pruning, X, y, weights, **validation)
     assert (model.tree_, model.pruning, repr(pruned.pruning)) == (tree, None, repr(pruning))
     assert_same_tree(pruned.tree_, clone(pruned).fit(X, y, weights, **validation).tree_)

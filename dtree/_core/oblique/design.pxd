@@ -1,16 +1,25 @@
 from libc.stdint cimport int32_t
 
-from dtree._core.batch cimport Batch
 from dtree._core.memory cimport Buffer
 from dtree._core.oblique.sparse cimport SparseColumns
-from dtree._core.problem cimport Problem
-from dtree._core.records cimport Node
 from dtree._core.table.matrix cimport Matrix
 
 
 cdef extern from *:
     # Choices this close count as tied, so that neither rounding nor a column's unit decides one.
     const double TIE "1e-7"
+
+
+cdef struct NodeRows:
+    const int32_t* rows
+    const int32_t* labels  # numbered among the classes of positive weight; NULL in regression
+    const double* targets  # NULL for classes
+    const double* weights  # NULL if all are 1
+    const double* stats  # the weight of each class, or the mean target
+    Py_ssize_t count
+    double weight
+    double impurity
+    bint is_root
 
 
 cdef class RootScales:
@@ -21,7 +30,8 @@ cdef class RootScales:
 
 
 cdef class Design:
-    cdef Problem problem
+    cdef bint has_classes
+    cdef Py_ssize_t max_classes
     cdef Matrix matrix
     cdef double case_weight
     cdef list arrays
@@ -53,9 +63,9 @@ cdef class Design:
     cdef Buffer root_values
 
     cdef double* allocate(self, Py_ssize_t n_doubles) except NULL
-    cdef Py_ssize_t load(self, Batch batch, const Node* node, Py_ssize_t quota) except -1 nogil
+    cdef Py_ssize_t load(self, const NodeRows* node, Py_ssize_t quota) except -1 nogil
     cdef void project(self, const double* weights, double* out) noexcept nogil
-    cdef void draw_rows(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil
+    cdef void draw_rows(self, const NodeRows* node, Py_ssize_t quota) noexcept nogil
     cdef double root_spread(self, Py_ssize_t column) except -1 nogil
     cdef int standardise(self, Py_ssize_t column, Py_ssize_t term) except -1 nogil
     cdef double response(self, Py_ssize_t row) noexcept nogil

@@ -1,6 +1,5 @@
 import numpy as np
 
-from dtree._core.problem import Problem
 from dtree._core.table.matrix import Matrix
 
 class RootScales:
@@ -9,8 +8,8 @@ class RootScales:
 class Design:
     def __init__(
         self,
-        problem: Problem,
         matrix: Matrix,
+        n_classes: int,
         case_weight: float,
         candidates: np.ndarray,
         max_columns: int,

@@ -13,7 +13,6 @@ from dtree._core.numbers cimport larger, next_random, smaller
 from dtree._core.oblique.algebra cimport dot
 from dtree._core.oblique.moments cimport MIN_SPREAD, Moments, moments_of
 from dtree._core.oblique.sparse cimport Cell
-from dtree._core.records cimport stats_of
 
 # A column further from zero than this many spreads would round the other terms of a sum away.
 cdef double MAX_OFFSET = 1e11
@@ -53,15 +52,17 @@ cdef class RootScales:
 cdef class Design:
     """Holds one node at a time, with at most `max_columns` of the `candidates`.
 
-    The root must be loaded first, and alone, because that fills `root`.
+    The root must be loaded first, and alone, because that fills `root`. A regression has
+    no classes.
     """
 
     def __init__(
-        self, Problem problem, Matrix matrix, case_weight, candidates, max_columns, max_quota,
+        self, Matrix matrix, n_classes, case_weight, candidates, max_columns, max_quota,
         RootScales root,
     ):
-        cdef Py_ssize_t max_rows = max_quota + 2 * problem.n_stats
-        self.problem, self.matrix, self.case_weight = problem, matrix, case_weight
+        self.has_classes, self.max_classes = n_classes > 0, n_classes or 2
+        cdef Py_ssize_t max_rows = max_quota + 2 * self.max_classes
+        self.matrix, self.case_weight = matrix, case_weight
         self.candidates, self.arrays = candidates, []
         self.root, self.max_rows = root, max_rows
         self.max_width = min(max_columns, len(candidates)) + 1
@@ -74,11 +75,11 @@ cdef class Design:
         self.centres = self.allocate(self.max_width)
         self.spreads = self.allocate(self.max_width)
         self.relevances = self.allocate(self.max_width)
-        self.class_cases = self.allocate(problem.n_stats)
-        self.sums = self.allocate(3 * problem.n_stats)
+        self.class_cases = self.allocate(self.max_classes)
+        self.sums = self.allocate(3 * self.max_classes)
         if matrix.is_sparse:
             self.sparse = SparseColumns(matrix, candidates)
-            self.class_totals = self.allocate(problem.n_stats)
+            self.class_totals = self.allocate(self.max_classes)
             self.stored_cases = self.allocate(max_rows)
 
     def __dealloc__(self):
@@ -89,11 +90,11 @@ cdef class Design:
         self.arrays.append(np.empty(n_doubles + 1))
         return <double*> data_of(self.arrays[len(self.arrays) - 1])
 
-    cdef Py_ssize_t load(self, Batch batch, const Node* node, Py_ssize_t quota) except -1 nogil:
+    cdef Py_ssize_t load(self, const NodeRows* node, Py_ssize_t quota) except -1 nogil:
         """Take a node, or about `quota` of its rows; return the number of columns that vary."""
         cdef Py_ssize_t n = self.candidates.shape[0], stride, i, j, column
-        self.is_root = node.id == 0
-        self.draw_rows(batch, node, quota)
+        self.is_root = node.is_root
+        self.draw_rows(node, quota)
         if self.is_root:
             with gil:
                 self.root.rows = np.array(<int32_t[:self.n_rows]> self.rows)
@@ -122,22 +123,22 @@ cdef class Design:
         for i in range(self.n_rows):
             out[i] = dot(self.cells + i * self.width, weights, self.width)
 
-    cdef void draw_rows(self, Batch batch, const Node* node, Py_ssize_t quota) noexcept nogil:
+    cdef void draw_rows(self, const NodeRows* node, Py_ssize_t quota) noexcept nogil:
         """Take the node's rows or, if they exceed the quota, a stratified sample of them.
 
         Each class's weight is cut into equal strides, and one row is drawn from each. Half of the
         quota is shared equally among the classes, so that rare ones are seen.
         """
-        cdef const double* stats = stats_of(node)
+        cdef const double* stats = node.stats
         cdef double* strides = self.sums
-        cdef double* ahead = strides + self.problem.n_stats  # the weight before the next draw
-        cdef double* rest = ahead + self.problem.n_stats  # the weight after it in the same stride
+        cdef double* ahead = strides + self.max_classes  # the weight before the next draw
+        cdef double* rest = ahead + self.max_classes  # the weight after it in the same stride
         cdef double weight = 1, taken, share, per_case = 1 / self.case_weight
         cdef Py_ssize_t n = 0, i, k = 0
         cdef uint64_t state = 0
         self.n_classes = 0
-        if self.problem.has_classes:
-            for k in range(self.problem.n_stats):
+        if self.has_classes:
+            for k in range(self.max_classes):
                 strides[self.n_classes] = stats[k]
                 self.n_classes += stats[k] > 0
         else:
@@ -147,11 +148,11 @@ cdef class Design:
             ahead[k] = rest[k] = strides[k] / 2
             self.class_cases[k] = 0
         k, self.total = 0, 0
-        for i in range(node.start, node.start + node.count):
-            if batch.labels != NULL:
-                k = batch.labels[i]
-            if batch.weights != NULL:
-                weight = batch.weights[i]
+        for i in range(node.count):
+            if node.labels != NULL:
+                k = node.labels[i]
+            if node.weights != NULL:
+                weight = node.weights[i]
             taken = weight
             if node.count > quota:
                 ahead[k] -= weight
@@ -163,9 +164,9 @@ cdef class Design:
                     ahead[k] += rest[k] + share * strides[k]
                     rest[k] = (1 - share) * strides[k]
                     taken += strides[k]
-            self.rows[n], self.labels[n], self.cases[n] = batch.rows[i], k, taken * per_case
-            if batch.targets != NULL:
-                self.targets[n] = (batch.targets[i] - stats[0]) / sqrt(node.impurity)
+            self.rows[n], self.labels[n], self.cases[n] = node.rows[i], k, taken * per_case
+            if node.targets != NULL:
+                self.targets[n] = (node.targets[i] - stats[0]) / sqrt(node.impurity)
             self.class_cases[k] += self.cases[n]
             self.total += self.cases[n]
             n += 1
@@ -201,7 +202,7 @@ cdef class Design:
         return True
 
     cdef double response(self, Py_ssize_t row) noexcept nogil:
-        return 1 if self.problem.has_classes else self.targets[row]
+        return 1 if self.has_classes else self.targets[row]
 
     cdef double between_classes(self) noexcept nogil:
         cdef double squares = 0

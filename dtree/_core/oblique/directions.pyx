@@ -3,20 +3,19 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, pow
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from dtree._core.oblique.algebra cimport dot
 from dtree._core.batch cimport Batch, test_of
 from dtree._core.numbers cimport larger, smaller
-from dtree._core.oblique.design cimport TIE, Design
-from dtree._core.oblique.grouping cimport Grouping, information_gain
+from dtree._core.oblique.design cimport TIE, NodeRows
+from dtree._core.oblique.grouping cimport information_gain
 from dtree._core.memory cimport data_of
-from dtree._core.oblique.solver cimport Solver
-from dtree._core.problem cimport node_at
-from dtree._core.records cimport Node, Split
+from dtree._core.problem cimport Problem, node_at
+from dtree._core.records cimport Node, stats_of
 from dtree._core.tree.lists cimport shared_lists
-from dtree._core.tree.route cimport OBLIQUE, Test
+from dtree._core.tree.route cimport OBLIQUE
 
 cnp.import_array()
 
@@ -28,23 +27,28 @@ cdef double GROWTH = 0.3
 cdef double MAX_CASES = 1e9  # Past this they grow in proportion, to stay above the rounding error.
 
 
+cdef NodeRows rows_of(Batch batch, const Node* node) noexcept nogil:
+    cdef NodeRows rows
+    rows.rows, rows.stats, rows.is_root = batch.rows + node.start, stats_of(node), node.id == 0
+    rows.labels = NULL if batch.labels == NULL else batch.labels + node.start
+    rows.targets = NULL if batch.targets == NULL else batch.targets + node.start
+    rows.weights = NULL if batch.weights == NULL else batch.weights + node.start
+    rows.count, rows.weight, rows.impurity = node.count, node.weight, node.impurity
+    return rows
+
+
 @cython.final
 cdef class DirectionFitter:
     """Fits directions on one thread."""
-
-    cdef Design design
-    cdef Solver solver
-    cdef Grouping grouping
-    cdef double boundary  # the projection at which the decision value is 0
 
     def __init__(self, Design design):
         self.design, self.solver = design, Solver(design)
         self.grouping = Grouping(self.solver)
 
-    cdef void fit(self, Py_ssize_t max_terms) noexcept nogil:
+    cdef void fit(self, Py_ssize_t max_terms, double ridge_factor, bint is_robust) noexcept nogil:
         cdef double size = pow(smaller(self.design.total, MAX_CASES) / 100, GROWTH)
         size *= larger(self.design.total / MAX_CASES, 1)
-        cdef double ridge = RIDGE_PER_COLUMN * self.design.width * size
+        cdef double ridge = ridge_factor * RIDGE_PER_COLUMN * self.design.width * size
         if self.solver.is_hinge:
             self.grouping.label_rows(ridge)
         else:
@@ -52,6 +56,8 @@ cdef class DirectionFitter:
             memcpy(self.solver.labels, self.design.targets, 8 * self.design.n_rows)
             memcpy(self.solver.costs, self.design.cases, 8 * self.design.n_rows)
         self.solver.fit()
+        if is_robust:
+            self.solver.discount_outliers()
         self.solver.reweight_ridges()
         self.solver.drop_terms(max_terms, LEAST_RISE * size * self.solver.noise())
 
@@ -60,7 +66,7 @@ cdef class DirectionFitter:
     ) noexcept nogil:
         """Write the terms in the columns' own units, the strongest with a weight of 1.
 
-        Return their number, or 0 if there are fewer than two.
+        Return their number.
         """
         cdef const double* slopes = self.solver.weights
         cdef const double* spreads = self.design.spreads
@@ -78,9 +84,12 @@ cdef class DirectionFitter:
                 weights[n] = slopes[j] / slopes[lead] * (unit / spreads[j])
                 n += 1
         self.boundary = dot(weights, fills, n) + (TIE - slopes[0] / slopes[lead]) * unit
-        return n if n > 1 else 0
+        self.is_reversed = slopes[lead] < 0
+        return n
 
-    cdef void cut_at_boundary(self, const Test* test, Split* split) noexcept nogil:
+    cdef void cut_at_boundary(
+        self, const Test* test, double min_weight, Split* split
+    ) noexcept nogil:
         """Score the cut where the decision value changes sign. The design must hold every row."""
         cdef double* values = self.design.values
         cdef double* above = self.grouping.above
@@ -101,13 +110,13 @@ cdef class DirectionFitter:
         cdef double unit = self.design.case_weight, lower = self.design.total - upper
         if low == -INFINITY or high == INFINITY:
             return
-        if smaller(lower, upper) * unit >= self.design.problem.min_weight:
+        if smaller(lower, upper) * unit >= min_weight:
             split.gain = split.score = information_gain(self.design, above, &split_info) * unit
             split.n_children, split.missing_branch = 2, upper >= lower
 
     def fit_directions(
-        self, Batch batch, cnp.ndarray nodes, const int64_t[::1] quotas, cnp.ndarray splits_array,
-        tuple terms, Py_ssize_t start, Py_ssize_t stop,
+        self, Problem problem, Batch batch, cnp.ndarray nodes, const int64_t[::1] quotas,
+        cnp.ndarray splits_array, tuple terms, Py_ssize_t start, Py_ssize_t stop,
     ):
         """Fit each node a direction, on about its quota of rows.
 
@@ -118,19 +127,22 @@ cdef class DirectionFitter:
         cdef Split* splits = <Split*> data_of(splits_array)
         cdef Test lists = shared_lists(None, terms), test
         cdef const Node* node
+        cdef NodeRows rows
         cdef Split* split
         cdef Py_ssize_t i, max_terms
         with nogil:
             for i in range(start, stop):
-                node, split = node_at(self.design.problem, records, i), &splits[i]
+                node, split = node_at(problem, records, i), &splits[i]
                 test, max_terms = test_of(split, &lists), split.n_terms
                 split.feature, split.score, split.n_terms = OBLIQUE, -INFINITY, 0
-                if max_terms < 2 or self.design.load(batch, node, quotas[i]) < 2:
+                rows = rows_of(batch, node)
+                if max_terms < 2 or self.design.load(&rows, quotas[i]) < 2:
                     continue
-                self.fit(max_terms)
-                split.n_terms = test.n_terms = self.write_terms(
+                self.fit(max_terms, 1, False)
+                test.n_terms = self.write_terms(
                     <int32_t*> test.term_features, <double*> test.term_weights,
                     <double*> test.term_fills,
                 )
+                split.n_terms = test.n_terms if test.n_terms > 1 else 0
                 if split.n_terms and self.solver.is_hinge and node.count <= quotas[i]:
-                    self.cut_at_boundary(&test, split)
+                    self.cut_at_boundary(&test, problem.min_weight, split)

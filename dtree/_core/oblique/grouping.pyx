@@ -40,7 +40,7 @@ cdef class Grouping:
 
     def __init__(self, Solver solver):
         cdef Design design = solver.design
-        cdef Py_ssize_t n_classes = design.problem.n_stats
+        cdef Py_ssize_t n_classes = design.max_classes
         cdef Py_ssize_t n_scored = min(n_classes, MAX_CONTRASTED)
         self.design, self.solver = design, solver
         self.above, self.polarities = design.allocate(n_classes), design.allocate(n_classes)

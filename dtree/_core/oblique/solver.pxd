@@ -26,5 +26,6 @@ cdef class Solver:
     cdef double step_length(self) noexcept nogil
     cdef void fit(self) noexcept nogil
     cdef double noise(self) noexcept nogil
+    cdef void discount_outliers(self) noexcept nogil
     cdef void reweight_ridges(self) noexcept nogil
     cdef void drop_terms(self, Py_ssize_t max_terms, double least_rise) noexcept nogil

@@ -15,6 +15,7 @@ cdef enum:
 cdef double DROPPED = 1e100  # the ridge that holds a weight at zero
 cdef double INTERCEPT_RIDGE = 1e-3  # as a part of the other ridges
 cdef double LASSO_SHARE = 0.9
+cdef double RAMP = 3  # A row this many margins on the wrong side is given up.
 # Newton's method stops once a step is under 5% of the weights, because the next would be tiny.
 cdef double CONVERGED = 0.05 ** 2
 
@@ -30,7 +31,7 @@ cdef class Solver:
 
     def __init__(self, Design design):
         cdef Py_ssize_t n = design.max_rows, width = design.max_width
-        self.design, self.is_hinge = design, design.problem.has_classes
+        self.design, self.is_hinge = design, design.has_classes
         self.labels, self.costs = design.allocate(n), design.allocate(n)
         self.decision_values, self.changes = design.allocate(n), design.allocate(n)
         self.gram_factors, self.right_factors = design.allocate(n), design.allocate(n)
@@ -134,6 +135,14 @@ cdef class Solver:
             squares += self.costs[i] * slack * slack
             weight += self.gram_factors[i]
         return squares / larger(weight, 1)
+
+    cdef void discount_outliers(self) noexcept nogil:
+        """Lower the costs of rows on the wrong side, which is a step towards the ramp loss."""
+        cdef double margin
+        cdef Py_ssize_t i
+        for i in range(self.design.n_rows):
+            margin = self.labels[i] * self.decision_values[i]
+            self.costs[i] *= smaller(larger(1 + margin / RAMP, 0), 1)
 
     cdef void reweight_ridges(self) noexcept nogil:
         """Fit again with smaller ridges on larger weights, which is a step towards the lasso."""

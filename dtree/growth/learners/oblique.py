@@ -7,6 +7,7 @@ import numpy as np
 from dtree._core.oblique.design import Design, RootScales
 from dtree._core.oblique.directions import DirectionFitter
 from dtree._core.problem import SPLIT
+from dtree.data import Schema
 from dtree.growth.frontier import Frontier, Terms
 from dtree.growth.learners.base import Fit, Learner
 from dtree.tree import offsets_of, ranges
@@ -35,12 +36,17 @@ class ObliqueLearner(Learner):
     """A cut along the node's direction wins if it gains more than any one column can."""
 
     max_terms: int | None = None
+    max_sweeps: int = 0
+
+    def term_columns(self, schema: Schema) -> tuple[np.ndarray, int]:
+        """Return the columns that may be terms, and the most that one test may have."""
+        columns = np.flatnonzero(schema.n_categories == 0).astype(np.int32)
+        return columns, min(self.max_terms or MAX_COLUMNS, MAX_COLUMNS, len(columns))
 
     def choose(self, fit: Fit, frontier: Frontier, n_nodes: int) -> tuple[np.ndarray, Terms | None]:
         """Return each node's split, and the terms of the oblique ones."""
         splits = frontier.best_splits()
-        columns = np.flatnonzero(fit.summary.schema.n_categories == 0).astype(np.int32)
-        max_terms = min(self.max_terms or MAX_COLUMNS, MAX_COLUMNS, len(columns))
+        columns, max_terms = self.term_columns(fit.summary.schema)
         if max_terms < 2:
             return splits, None
         at_boundary, terms = _fit_directions(fit, frontier, columns, max_terms)
@@ -52,6 +58,12 @@ class ObliqueLearner(Learner):
             cuts = np.where(stands & (at_boundary["score"] > least), at_boundary, cuts)
         splits[wins] = cuts[wins]
         return splits, terms
+
+
+def row_quotas(counts: np.ndarray, n_rows: int, n_classes: int) -> np.ndarray:
+    """Return how many rows to fit each node's direction on, in a fit on `n_rows`."""
+    least = max(MIN_ROWS_DRAWN, 2 * n_classes)
+    return np.minimum(np.maximum(counts * ROWS_PER_DEPTH // n_rows, least), counts)
 
 
 def _beats(fit: Fit, nodes: np.ndarray, cuts: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
@@ -75,8 +87,7 @@ def _fit_directions(
         fit.memo["root_scales"] = RootScales(problem.layout.n_columns)
     matrix, root = batch.table.matrix, fit.memo["root_scales"]
     counts, cases = nodes["count"], nodes["weight"] / fit.case_weight
-    quotas = counts * ROWS_PER_DEPTH // int(fit.root["count"][0])
-    quotas = np.minimum(np.maximum(quotas, max(MIN_ROWS_DRAWN, 2 * problem.n_stats)), counts)
+    quotas = row_quotas(counts, int(fit.root["count"][0]), problem.n_stats)
     splits = np.zeros(len(nodes), SPLIT)
     room = np.minimum(cases / _CASES_PER_TERM * (1 + _RELATIVE_TIE), max_terms)
     splits["n_terms"] = room
@@ -86,8 +97,12 @@ def _fit_directions(
 
     def fit_span(start: int, stop: int) -> None:
         max_quota = int(quotas[start:stop].max())
-        design = Design(problem, matrix, fit.case_weight, columns, MAX_COLUMNS, max_quota, root)
-        DirectionFitter(design).fit_directions(batch, nodes, quotas, splits, terms, start, stop)
+        fitter = DirectionFitter(
+            Design(
+                matrix, problem.n_classes, fit.case_weight, columns, MAX_COLUMNS, max_quota, root
+            )
+        )
+        fitter.fit_directions(problem, batch, nodes, quotas, splits, terms, start, stop)
 
     n_read = min(len(columns), MAX_COLUMNS) if matrix.is_sparse else len(columns)
     work = int(quotas.sum()) * n_read * _WORK_PER_CELL
