@@ -98,7 +98,7 @@ class BatchRows(Rows):
 
     def first_frontier(self) -> LocalFrontier:
         """Return the root, ready to be split. This hands the rows over, so call it once."""
-        batch, root, layout = self._merged(self._batch), self.root, self.table.layout
+        batch, root, layout = self._batch, self.root, self.table.layout
         del self._batch
         needs_counts = self.learner.objective.needs_counts
         problem = self.describe_problem(
@@ -149,23 +149,6 @@ class BatchRows(Rows):
             return HistogramPool(problem, batch, self.root, self.workers)
         return None
 
-    def _merged(self, batch: Batch) -> Batch:
-        """Return the batch with equal rows merged, where that pays and changes no split."""
-        layout, learner = self.table.layout, self.learner
-        if not (
-            learner.merges_rows
-            and learner.max_bins is None
-            and layout.n_coded == layout.n_columns <= merging.MOST_COLUMNS
-            and not layout.bins.is_mixed.any()
-            and has_exact_sums(self._bare, batch.weight_array is not None)
-        ):
-            return batch
-        merged = merging.merged_rows(batch, self.n_classes, self.workers)
-        if merged is None:
-            return batch
-        self.root["count"], self.weights_are_counts = merged.size, True
-        return merged
-
 
 class LocalRows(BatchRows):
     """A sample, on a prepared table that other samples of the same rows may share.
@@ -198,10 +181,11 @@ class LocalRows(BatchRows):
         rows = np.arange(sample.n_rows, dtype=np.int32) if sample.rows is None else sample.rows
         targets, weights = in_units(sample, self.target_unit, self.weight_unit)
         labels = stacked_labels(self._bare, sample.y) if targets is None else None
-        self._batch = Batch(table, rows, labels, targets, weights)
-        self.root = describe_root(self._bare, self._batch, learner.seed, workers)
-        if labels is not None and not self.root["stats"].all():
-            self._batch = Batch(table, rows, number_present(self.root, labels), None, weights)
+        batch = self._batch = self._merged(Batch(table, rows, labels, targets, weights))
+        self.root = describe_root(self._bare, batch, learner.seed, workers)
+        if batch.label_array is not None and not self.root["stats"].all():
+            labels = number_present(self.root, batch.label_array)
+            self._batch = Batch(table, batch.row_array, labels, None, batch.weight_array)
 
     def _presort(self, problem: Problem, batch: Batch) -> None:
         if not self.table.matrix.is_sparse or self.learner.max_bins is not None:
@@ -209,6 +193,23 @@ class LocalRows(BatchRows):
         if batch.index_array is None:
             presort(problem, batch, self.root, np.arange(1), self.workers)
         self.root["cell_count"] = presort_cells(problem, batch, self.sample, self.workers)
+
+    def _merged(self, batch: Batch) -> Batch:
+        """Return the batch with equal rows merged, where that pays and changes no split."""
+        layout, learner = self.table.layout, self.learner
+        if not (
+            learner.merges_rows
+            and learner.max_bins is None
+            and layout.n_coded == layout.n_columns <= merging.MOST_COLUMNS
+            and not layout.bins.is_mixed.any()
+            and has_exact_sums(self._bare, batch.weight_array is not None)
+        ):
+            return batch
+        merged = merging.merged_rows(batch, self.n_classes, self.workers)
+        if merged is None:
+            return batch
+        self.weights_are_counts = True
+        return merged
 
     def count_units(self, census: evidence.Census) -> np.ndarray | None:
         """Return the counts that a census asks for, or None if each case is a unit."""

@@ -126,8 +126,13 @@ class HistogramPool:
         work = n_rows * self._problem.layout.n_coded + len(nodes) * self._node_size
         share = max(n_rows // (2 * workers.parts_for(work) - 1), self.least_rows)
         n_parts = -(-nodes["count"] // share)
-        for start in nodes["histogram_start"][(n_parts > 1) & (nodes["histogram_start"] >= 0)]:
-            self.histograms.array[start : start + self._node_size] = 0
+        summed = nodes["histogram_start"][(n_parts > 1) & (nodes["histogram_start"] >= 0)]
+
+        def clear(first: int, stop: int) -> None:
+            for start in summed[first:stop].tolist():
+                self.histograms.array[start : start + self._node_size] = 0
+
+        workers.run_spans(clear, len(summed), len(summed) * self._node_size)
         parts, owners = cut_into_parts(nodes, n_parts)
         arguments = batch, self.histograms, parts, siblings.take(owners), n_parts[owners] > 1
         sizes = parts["count"] + self.least_rows // CELLS_PER_SUM

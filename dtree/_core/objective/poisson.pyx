@@ -1,10 +1,11 @@
 """Half the Poisson deviance, whose leaves predict a positive mean."""
 
 from libc.math cimport INFINITY, fabs, log, sqrt
+from libc.string cimport memset
 
 from dtree._core.numbers cimport larger, smaller
 from dtree._core.objective.base cimport (
-    Branches, Moments, Objective, Parent, add_losses, move_to_means
+    LANES, Branches, Moments, Objective, Parent, add_moments, move_to_means
 )
 from dtree._core.objective.divergence cimport divergence_bound
 
@@ -31,10 +32,22 @@ cdef class Poisson(Objective):
         return half_deviance(centre + shift, centre, shift)
 
     cdef void fit_leaves(self, const Branches* rows, Moments* moments) noexcept nogil:
+        cdef double lanes[LANES][2]
+        cdef double target, loss
+        cdef Py_ssize_t side, i
+        memset(lanes, 0, sizeof(lanes))
         moments[0].centre = moments[1].centre = 0  # a mean far below one target must not cancel
         move_to_means(rows, moments)
         move_to_means(rows, moments)
-        add_losses(self, rows, moments)
+        add_moments(rows, moments, False)
+        for i in range(rows.n):
+            side, target = rows.branches[i], rows.targets[i * rows.stride]
+            loss = moments[side].centre
+            if target > 0:
+                loss = half_deviance(target, loss, target - loss) if loss else INFINITY
+            lanes[i & (LANES - 1)][side] += loss if rows.weights == NULL else loss * rows.weights[i]
+        for i in range(2 * LANES):
+            moments[i & 1].loss += lanes[i >> 1][i & 1]
 
     cdef double gain(self, const Parent* parent, const double* sums, double weight) noexcept nogil:
         # Each side needs a positive target. Any smaller amount than one row's is rounding residue.

@@ -9,7 +9,7 @@ from dtree._core.memory cimport prefetch, reserve
 from dtree._core.numbers cimport smaller
 from dtree._core.records cimport AT_BIN, AT_MISSING, AT_THRESHOLD, AT_ZERO, IS_MISSING, POSITION
 from dtree._core.table.prepared cimport PreparedTable, code_at, count_bins
-from dtree._core.tree.route cimport branch_of, category_branch, midpoint
+from dtree._core.tree.route cimport category_branch, midpoint
 from dtree._core.vector.dispatch cimport loops
 
 cdef enum:
@@ -124,22 +124,24 @@ cdef int branch_by_values(
 
 
 cdef bint branch_by_cells(
-    Batch batch, const Node* node, const Test* test, int32_t* branches
+    Batch batch, const Node* node, const Split* split, int32_t* branches
 ) noexcept nogil:
-    """Look up only the rows that have a sparse cell. Return whether those were few enough."""
-    cdef Py_ssize_t first = first_cell(batch, node, test.feature), at, i
-    cdef Py_ssize_t stop = first_cell(batch, node, test.feature + 1)
-    cdef int32_t of_zero = branch_of(test, 0)
+    """Do as `branch_by_index` from sparse cells, and return whether those were few enough."""
+    cdef Py_ssize_t first = first_cell(batch, node, split.feature), at, i
+    cdef Py_ssize_t stop = first_cell(batch, node, split.feature + 1)
+    cdef int32_t of_zero = split.threshold < 0, branch = 0, position
     if stop - first > CELLS_PER_ROW * node.count:
         return False
     for i in range(node.count):
         branches[i] = of_zero
     for i in range(first, stop):
-        at = <Py_ssize_t> (batch.cells[i] & POSITION) - node.first_position
+        position = batch.cells[i] & POSITION
+        at = position - node.first_position
+        if split.low_at == AT_ZERO:
+            branch = batch.cells[i] >> 32 & 1
         if 0 <= at < node.count:
-            branches[at] = branch_of(
-                test, batch.table.matrix.value(batch.rows[node.start + at], test.feature)
-            )
+            branches[at] = split.missing_branch if batch.cells[i] & IS_MISSING else branch
+        branch |= position == split.low_at
     return True
 
 
@@ -150,6 +152,9 @@ cdef int assign_branches(
     cdef Test test = test_of(split, lists)
     cdef int32_t bins[2]
     cdef Py_ssize_t index = -1 if split.n_terms else problem.layout.index_of[split.feature]
+    cdef bint has_cells = batch.cells != NULL and problem.objective.has_sums and not (
+        split.n_terms or split.n_categories or problem.random_cuts
+    )
     place_threshold(problem, batch, node, split, &test, bins)
     if split.has_branches:
         return 0
@@ -162,8 +167,6 @@ cdef int assign_branches(
             batch.table, batch.rows + node.start, node.count, &test, bins[0],
             batch.branches + node.start,
         )
-    elif batch.cells == NULL or split.n_terms or problem.random_cuts or not branch_by_cells(
-        batch, node, &test, batch.branches + node.start
-    ):
+    elif not (has_cells and branch_by_cells(batch, node, split, batch.branches + node.start)):
         branch_by_values(problem, batch, node, split, &test, scratch)
     return 0

@@ -46,6 +46,13 @@ cdef inline void add_row(
     cdef double weight = row_weight(parent, i), deviation, squares = 0
     cdef double* bins = histogram.bins
     cdef double* sums
+    if histogram.count_at and not histogram.weight_at:  # one output of weighted classes
+        o = parent.labels[i]
+        for column in range(n):
+            sums = bins + offsets[column] + row[column] * stride
+            sums[o] += weight
+            sums[stride - 1] += 1
+        return
     if histogram.count_at:
         add_to_bins(bins + histogram.count_at, row, offsets, n, stride, 1)
     if histogram.weight_at:

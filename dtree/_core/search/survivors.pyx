@@ -8,6 +8,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from dtree._core.memory cimport Buffer, data_of, keep, reserve
+from dtree._core.records cimport LABEL_SHIFT, POSITION
 from dtree._core.search.histogram cimport bin_statistics, fill_lone_histogram
 from dtree._core.search.screen cimport Candidate
 from dtree._core.table.prepared cimport PreparedTable, code_at
@@ -43,9 +44,13 @@ cdef bint mark_survivors(
 
 cdef Py_ssize_t collect(
     PreparedTable table, const int32_t* rows, Py_ssize_t start, Py_ssize_t stop,
-    const Survivors* survivors, int32_t* positions, int32_t* found_rows, double* values,
+    const Parent* parent, const Survivors* survivors, int32_t* positions, int32_t* found_rows,
+    double* values,
 ) noexcept nogil:
-    """Note a span of a node's codes, and list the positions and values in sorted bins."""
+    """Note a span of a node's codes, and list the positions and values in sorted bins.
+
+    The positions get their label bits here, while they ascend: later, each would miss the cache.
+    """
     cdef Py_ssize_t place = survivors.place, n_found, i
     if table.code_size > 1:  # only `max_bins` makes wide codes, and its bins are never sorted
         for i in range(start, stop):
@@ -59,6 +64,8 @@ cdef Py_ssize_t collect(
     for i in range(n_found):
         positions[i] += start
         found_rows[i] = rows[positions[i]]
+    for i in range(n_found if parent.labels != NULL and parent.n_sums == 2 else 0):
+        positions[i] |= parent.labels[positions[i]] << LABEL_SHIFT
     table.matrix.gather(table.layout.column_at[place], found_rows, n_found, values)
     return n_found
 
@@ -72,12 +79,12 @@ cdef void group_by_bin(
     cdef Py_ssize_t i
     memset(ends, 0, 4 * MAX_BINS)
     for i in range(n):
-        ends[codes[positions[i]]] += 1
+        ends[codes[positions[i] & POSITION]] += 1
     for i in range(MAX_BINS):
         ends[i], total = total, total + ends[i]
     for i in range(n):
-        at = ends[codes[positions[i]]]
-        ends[codes[positions[i]]] = at + 1
+        at = ends[codes[positions[i] & POSITION]]
+        ends[codes[positions[i] & POSITION]] = at + 1
         grouped_positions[at], grouped_values[at] = positions[i], values[i]
 
 
@@ -94,17 +101,16 @@ cdef int sort_survivors(
     survivors.entries = <uint32_t*> (grouped + n + 1)
     survivors.codes = <uint16_t*> reserve(&s.scratch.codes, 2 * node.count)
     collect(
-        batch.table, batch.rows + node.start, 0, node.count, survivors, positions, grouped, values
+        batch.table, batch.rows + node.start, 0, node.count, &s.parent, survivors, positions,
+        grouped, values,
     )
     if n < MANY_ROWS:
-        return sort_entries(
-            values, positions, n, s.parent.labels, survivors.entries, &s.scratch.items
-        )
+        return sort_entries(values, positions, n, NULL, survivors.entries, &s.scratch.items)
     group_by_bin(survivors.codes, positions, values, n, ends, grouped, grouped_values)
     for index in range(MAX_BINS):
         if ends[index] > start:
             sort_entries(
-                grouped_values + start, grouped + start, ends[index] - start, s.parent.labels,
+                grouped_values + start, grouped + start, ends[index] - start, NULL,
                 survivors.entries + start, &s.scratch.items,
             )
         start = ends[index]
@@ -153,8 +159,8 @@ cdef class SharedColumn:
         cdef int32_t[::1] grouped
         with nogil:
             n = collect(
-                self.batch.table, self.rows, start, stop, &self.survivors, &found[0, 0],
-                &found[1, 0], &values[0],
+                self.batch.table, self.rows, start, stop, &self.parent, &self.survivors,
+                &found[0, 0], &found[1, 0], &values[0],
             )
         grouped, grouped_values = self.parts[part] = np.empty(n + 1, np.int32), np.empty(n + 1)
         with nogil:
@@ -187,10 +193,7 @@ cdef class SharedColumn:
             at += size
         try:
             with nogil:
-                sort_entries(
-                    values, positions, n, self.parent.labels, self.survivors.entries + first,
-                    &scratch,
-                )
+                sort_entries(values, positions, n, NULL, self.survivors.entries + first, &scratch)
         finally:
             free(memory.data)
             free(scratch.data)

@@ -1,7 +1,7 @@
 """Counting the rows that are alike in every code and in their class."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
 from dtree._core.batch cimport Batch
@@ -13,13 +13,13 @@ cdef enum:
 
 
 def count_patterns(
-    Batch batch, int32_t[:, ::1] table, Py_ssize_t start, Py_ssize_t stop
+    Batch batch, const cnp.intp_t[::1] n_codes, int32_t[:, ::1] table, Py_ssize_t start,
+    Py_ssize_t stop,
 ):
     """For a span of rows, note in ``table[pattern]`` their number and one row's position.
 
-    The table has a line for every combination of one-byte codes and a class.
+    The table has a line for every combination of a class and one of each column's `n_codes`.
     """
-    cdef const int64_t* starts = batch.table.layout.bin_starts
     cdef const uint8_t* codes = <const uint8_t*> batch.table.codes
     cdef const int32_t* rows = batch.rows
     cdef int32_t* lines = &table[0, 0]
@@ -31,7 +31,7 @@ def count_patterns(
             size = min(stop - start, ROW_BLOCK)
             memcpy(patterns, batch.labels + start, 4 * size)
             for column in range(batch.table.layout.n_coded):
-                n_bins = starts[column + 1] - starts[column]
+                n_bins = n_codes[column]
                 for i in range(size):
                     patterns[i] = patterns[i] * n_bins + codes[rows[start + i] * row_size + column]
             for i in range(size):
