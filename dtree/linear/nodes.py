@@ -116,8 +116,9 @@ class NodeFits:
             array[:, :n_scaled] = scaled.clip(low[0], high[0]) / design.scales
         scales = np.append(design.scales, np.ones(len(design.features) - n_scaled))
         slopes = np.asarray(fits.slopes)
-        levels, means = np.asarray(fits.levels) / target_scale, origins + fits.means / scales
+        levels = np.asarray(fits.levels).clip(low[0, -1], high[0, -1]) / target_scale
         with np.errstate(all="ignore"):
+            means = (origins + fits.means / scales).clip(lows, highs)
             weights = np.ldexp(slopes, np.frexp(scales)[1] - np.frexp(target_scale)[1])
             sizes = np.where(weights != 0, np.abs(weights) * np.maximum(-lows, highs), 0)
             # If a sum might overflow in these units, the node predicts a constant.
@@ -126,7 +127,7 @@ class NodeFits:
         terms = weights.nonzero()
         return LinearModels(
             np.count_nonzero(weights, axis=1),
-            levels - (weights * means).sum(axis=1),
+            levels - (weights * np.where(weights != 0, means, 0)).sum(axis=1),
             lows[:, n_scaled - 1].copy(),
             highs[:, n_scaled - 1].copy(),
             design.features[terms[1]],

@@ -129,6 +129,16 @@ def test_splits_that_means_do_not_show_are_found(signal, n_rows):
     assert_allclose(model.tree_.value[0], model.tree_.share[1:] @ model.tree_.value[1:, 0, 0])
 
 
+def test_columns_that_are_hardly_ever_known_do_no_harm():
+    def spoil(X):
+        X[2:, 2:] = np.nan
+        return X
+
+    model, score = held_out(lambda X: 10 * X[:, 0] + 2 * (X[:, 1] > 0), 20_000, spoil=spoil)
+    assert model.tree_.feature[0] == 1
+    assert score > 0.999
+
+
 def test_few_rows_and_many_columns_stay_accurate():
     assert held_out(lambda X: X[:, :5].sum(axis=1), 200, 20)[1] > 0.97
     assert held_out(lambda X: X[:, 300:305].sum(axis=1), 400, 500)[1] > 0.95

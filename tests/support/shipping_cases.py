@@ -136,6 +136,25 @@ def linear(**parameters):
     return model, probes_at_cuts(model, pa.concat_tables([X.slice(0, 200), others]))
 
 
+def widest_linear():
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(2000, 128))
+    X = pa.table(list(cells.T), [f"c{at}" for at in range(128)])
+    model = dtree.LinearTreeRegressor(max_leaf_nodes=2, shrinkage=None)
+    model.fit(X, cells.sum(axis=1) + 200 * (cells[:, 0] > 0))
+    assert fitted_model(model).linear.n_terms.max() > 120
+    return model, X.slice(0, 20)
+
+
+def deep_linear():
+    x = np.arange(2048.0)
+    X = pa.table({"x": x, "gap": pa.array(x % 3, mask=x % 7 == 0)})
+    model = dtree.LinearTreeRegressor(max_leaf_nodes=256, min_weight_leaf=8, shrinkage=None)
+    model.fit(X, x // 8 * 100 + x % 8 * (x // 8 % 2))
+    assert model.get_n_leaves() > 128
+    return model, X.take(np.arange(0, 2048, 29))
+
+
 def linear_in(values, kind):
     """A single leaf, whose one term is in a column that no test reads."""
     X = pa.table({"x": pa.array([*values, None], kind)})
@@ -364,6 +383,8 @@ _BUILDERS = {
     "oblique regressor": partial(oblique, dtree.ObliqueTreeRegressor),
     "linear leaves": linear,
     "linear leaves under categories": partial(linear, max_leaf_nodes=2),
+    "widest linear": widest_linear,
+    "deep linear": deep_linear,
     "linear in dates": partial(linear_in, *TIMES["date"][:2]),
     "linear in zoned": partial(linear_in, *TIMES["zoned"][:2]),
     "linear in duration": partial(linear_in, *TIMES["duration"][:2]),
@@ -411,9 +432,8 @@ for _name, _learner in {
 for _kind, _labels in LABELS.items():
     _BUILDERS[f"{_kind} labels"] = partial(labelled, _labels)
 CASES = list(_BUILDERS)
-_LONG_OR_ALIKE = (
-    r"depth 1|long path|1,500|20 classes|unpruned|two outputs|(?<!ties)(?<!mixed), ID3|text, C4"
-)
+_LONG_OR_ALIKE = r"depth 1|deep linear|long path|1,500|20 classes|unpruned|two outputs|"
+    r"(?<!ties)(?<!mixed), ID3|text, C4"
 QUICK_CASES = [name for name in CASES if not re.search(_LONG_OR_ALIKE, name)]
 
 
