@@ -35,6 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--no-peers", action="store_true", help="run dtree alone")
     add("--skip", metavar="NAME", action="append", default=[], help="leave out this contender")
     add("--release", metavar="FOLDER", help=f"holds a built copy of {RELEASE}, to compare with")
+    add("--optimal-sets", metavar="FOLDER", help="holds the tables with published optimal trees")
     add("--avx512", action="store_true", help=f"let NumPy and {RELEASE} use AVX-512")
     add("--json", metavar="FILE", type=Path, help="also write the results here")
     add("--list", action="store_true", help="name the jobs and run nothing")
@@ -55,6 +56,7 @@ def apply_options(arguments: argparse.Namespace) -> None:
 
     options.scale, options.threads = arguments.scale, count_threads(None)
     options.avx512, options.release = arguments.avx512, arguments.release
+    options.optimal_sets = arguments.optimal_sets
 
 
 def describe_run() -> dict[str, Any]:

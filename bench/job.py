@@ -18,6 +18,7 @@ class Options:
     threads: int = 1
     avx512: bool = False
     release: str | None = None
+    optimal_sets: str | None = None
 
 
 options = Options()

@@ -29,6 +29,7 @@ def settle_tests(tree: Tree, sample: Sample, error_factor: float, may_move: bool
     if len(is_listed):
         owners = np.repeat(np.arange(tree.node_count), n_levels)
         is_listed |= has_many[owners] & (tree.level_branches != tree.missing_branch[owners])
+        is_listed |= np.bincount(owners, is_listed)[owners] == 0  # in a node that lost its rows
         n_levels = np.bincount(owners[is_listed], minlength=tree.node_count)
     # Where no row had a missing value, one will take the heavier side.
     weights, missing_branch = tree.weighted_n_node_samples, tree.missing_branch.copy()

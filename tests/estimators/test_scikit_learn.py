@@ -57,7 +57,14 @@ def metadata_routing():
         yield
 
 
-@each([*ESTIMATORS, dtree.LinearTreeRegressor])
+@each(
+    [
+        *ESTIMATORS,
+        dtree.LinearTreeRegressor,
+        dtree.OptimizedTreeClassifier,
+        dtree.OptimizedTreeRegressor,
+    ]
+)
 @pytest.mark.filterwarnings("ignore:.*does not inherit from")
 def test_check_estimator(cls):
     results = check_estimator(cls(), on_skip=None)

@@ -20,6 +20,8 @@ LEARNERS = {
     "ID3Classifier": {"max_depth": 2, "shrinkage": "auto"},
     "C45Classifier": {"pruning": dtree.pruning.ErrorBased(confidence=0.1)},
     "LinearTreeRegressor": {},
+    "OptimizedTreeClassifier": {"max_depth": 3, "min_evidence": 0},
+    "OptimizedTreeRegressor": {"max_leaf_nodes": 6, "effort": "thorough", "min_evidence": 0},
     "ObliqueTreeClassifier": {"max_depth": 3},
     "ObliqueTreeRegressor": {"max_depth": 3},
 }

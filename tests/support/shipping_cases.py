@@ -372,6 +372,7 @@ _BUILDERS = {
     "ordered, oblique": partial(ordered, dtree.ObliqueTreeClassifier, list("qwertyuio")),
     "mixed, CART": partial(mixed, CART),
     "mixed, regressor": partial(mixed, REGRESSOR, 50),
+    "mixed, optimized": partial(mixed, dtree.OptimizedTreeClassifier, min_evidence=0),
     "mixed, ID3": partial(mixed, ID3, max_depth=3),
     "mixed, C4.5": partial(mixed, C45, 2),
     "mixed, unpruned C4.5": partial(mixed, C45, pruning=None, min_weight_leaf=4),

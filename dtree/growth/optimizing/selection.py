@@ -50,7 +50,7 @@ def select_rows(sample: Sample, tree: Tree, root: int, max_rows: int) -> Selecte
 def _number_classes(tree: Tree, root: int) -> np.ndarray:
     """Return numbers for the classes that a subtree predicts and the largest others, else -1."""
     shares = tree.value[root, 0].copy()
-    n_kept = min(np.count_nonzero(shares), MAX_CLASSES)
+    n_kept = min(int(np.count_nonzero(shares)), MAX_CLASSES)
     if np.count_nonzero(shares) > n_kept:
         below = (tree.first_child[list(split_nodes(tree, root))][:, None] + [0, 1]).ravel()
         predicted = np.unique(tree.value[below[tree.n_children[below] == 0], 0].argmax(axis=1))

@@ -137,8 +137,8 @@ class Views:
             columns.tolist(), highs, codes, codes.max(axis=1).tolist(), strict=True
         ):
             edges[-1] = np.inf
-            yield View(column, top + 1, edges), own
-            if top == len(edges):
+            yield View(column, max(top + 1, len(edges)), edges), own
+            if top == len(edges):  # the code of missing values
                 yield View(column, top, edges, missing_branch=0), np.where(own == top, 0, own)
 
     def greedy_draft(self) -> np.ndarray:
