@@ -433,8 +433,10 @@ for _name, _learner in {
 for _kind, _labels in LABELS.items():
     _BUILDERS[f"{_kind} labels"] = partial(labelled, _labels)
 CASES = list(_BUILDERS)
-_LONG_OR_ALIKE = r"depth 1|deep linear|long path|1,500|20 classes|unpruned|two outputs|"
+_LONG_OR_ALIKE = (
+    r"depth 1|deep linear|long path|1,500|20 classes|unpruned|two outputs|"
     r"(?<!ties)(?<!mixed), ID3|text, C4"
+)
 QUICK_CASES = [name for name in CASES if not re.search(_LONG_OR_ALIKE, name)]
 
 
