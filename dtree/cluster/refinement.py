@@ -21,7 +21,8 @@ from dtree.growth.frontier import Categories
 from dtree.prepared.bins import Bins
 
 _LEAST_PARTS = 16  # into which a bin is divided
-_MOST_LISTED = 1 << 17  # rows in one round, beyond which dividing their bins first costs less
+_LISTED_SHARE = 1 / 16  # of the nodes' rows; listing more costs more than a further round
+_LEAST_LISTED = 1 << 17
 _MOST_TIES = 256  # bins of one value that a node keeps apart because their cuts may tie
 
 # From a request and the most sums in a bin to the workers' answer.
@@ -96,8 +97,10 @@ class Refiner:
         owners = np.repeat(list(searches), [len(own[0]) for own in described])
         widest = max(own.lines.sums.shape[1] for own in searches.values())
         room = max(self.most_bytes // (8 * (widest + 3)), _LEAST_PARTS)
-        is_listed = counts <= max(min(_MOST_LISTED, room) // len(counts), _LEAST_PARTS)
-        n_parts = np.clip(np.sqrt(counts) // 4, _LEAST_PARTS, room).astype(np.int64) * ~is_listed
+        n_rows = sum(own.n_rows for own in searches.values())
+        most_listed = min(max(_LISTED_SHARE * n_rows, _LEAST_LISTED), room)
+        is_listed = (counts <= _LEAST_PARTS) | (counts.sum() <= most_listed)
+        n_parts = np.clip(np.sqrt(counts) // 2, _LEAST_PARTS, room).astype(np.int64) * ~is_listed
         # Small bins go first. They are the parts of earlier ones, which so never pile up.
         order = counts.argsort(kind="stable")
         asked = np.sort(order[np.where(is_listed, counts, n_parts)[order].cumsum() <= room])
@@ -127,7 +130,7 @@ class NodeSearch:
     ) -> None:
         self._refiner, self._is_weighted, bins = refiner, is_weighted, refiner.layout.bins
         self._node, self.split = node.copy(), np.empty(1, SPLIT)
-        self._node["histogram_start"] = 0
+        self._node["histogram_start"], self.n_rows = 0, int(node["count"][0])
         sums, self._category_sums = np.split(sums, [len(bins.lows)])
         places = np.repeat(np.arange(len(bins.columns)), np.diff(bins.starts))
         codes = np.arange(len(places)) - bins.starts[places]

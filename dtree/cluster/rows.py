@@ -20,7 +20,7 @@ from dtree.cluster.subtrees import Subtrees, WholeFit
 from dtree.growth.effects import FEWEST_CATEGORIES
 from dtree.growth.evidence import Census
 from dtree.growth.frontier import Frontier, Kernels
-from dtree.growth.learners import Learner
+from dtree.growth.learners import Id3Learner, Learner
 from dtree.growth.rows import Rows
 from dtree.prepared.bins import Bins
 from dtree.sample import Summary
@@ -51,10 +51,14 @@ class ClusterRows(Rows):
         self._category_options: dict[str, Any] = {}
         self._subtrees: Subtrees | None = None
 
-    def attach(self, persisted: Sequence[Delayed], hands_over: bool) -> None:
-        """Take the shards, and describe the root. Single workers finish nodes if `hands_over`."""
-        self._sharded, self._hands_over = Sharded(self.plan, persisted), hands_over
-        self.root, lows, self._least_amount, self._row_bytes = self._sharded.describe_root()
+    def attach(self, persisted: Sequence[Delayed], has_rules: bool) -> None:
+        """Take the shards, and describe the root. `has_rules` if a pruner may stop growth."""
+        self._sharded = Sharded(self.plan, persisted)
+        outline = self._sharded.describe_root()
+        self.root, lows, self._least_amount, self._row_bytes, self.facts = outline
+        # Those rules, and ID3's limit on fractional instances, must see the whole tree as it grows.
+        has_missing = any(own.has_missing for own in self.facts.values())
+        self._hands_over = not (has_rules or (isinstance(self.learner, Id3Learner) and has_missing))
         bins = self.plan.layout.bins
         is_mixed = (lows < bins.highs) & (self.learner.max_bins is None)
         self.bins = replace(bins, lows=lows, is_mixed=is_mixed)

@@ -14,6 +14,7 @@ from dtree._core.search.stored import Histograms, bin_sizes
 from dtree.cluster import shards
 from dtree.cluster.partitions import call, reduce
 from dtree.cluster.shards import BinRequest, ChosenSplits, FinerBins, Outline, Plan
+from dtree.data import merge_facts
 from dtree.tree import offsets_of
 
 _CHANGED = (
@@ -40,8 +41,9 @@ def _merge_records(plan: Plan, first: np.ndarray, *others: np.ndarray) -> np.nda
 
 
 def _merge_roots(plan: Plan, *parts: Outline) -> Outline:
-    roots, lows, amounts, sizes = zip(*parts, strict=True)
-    return Outline(_merge_records(plan, *roots), np.min(lows, axis=0), min(amounts), max(sizes))
+    roots, lows, amounts, sizes, facts = zip(*parts, strict=True)
+    root = _merge_records(plan, *roots)
+    return Outline(root, np.min(lows, axis=0), min(amounts), max(sizes), merge_facts(facts))
 
 
 def check_counts(counts: np.ndarray, nodes: np.ndarray) -> None:

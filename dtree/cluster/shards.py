@@ -6,6 +6,7 @@ tuples of arrays, whose size Dask can tell when it decides what to spill to disk
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,9 +15,10 @@ import numpy as np
 from dtree._core.batch import Batch
 from dtree._core.problem import Problem
 from dtree._core.search.refinement import divide_bins
-from dtree._core.search.stored import Histograms, build_histograms
+from dtree._core.search.stored import Histograms, bin_sizes, build_histograms
 from dtree._core.table.matrix import Matrix
 from dtree._core.table.prepared import Layout, PreparedTable
+from dtree.data.facts import Facts, find_facts
 from dtree.growth.frontier import Categories, Kernels, Step
 from dtree.growth.learners import Learner
 from dtree.growth.local import describe_root
@@ -68,6 +70,7 @@ class Shard(NamedTuple):
     targets: np.ndarray | None
     weights: np.ndarray | None
     lows: np.ndarray
+    facts: dict[int, Facts]
     keys: np.ndarray | None = None
     sample_weight: np.ndarray | None = None
 
@@ -127,12 +130,15 @@ class Outline(NamedTuple):
         The least positive weight x target, if the objective needs it.
     row_bytes : int
         What it takes to hand one row over to another worker.
+    facts : dict
+        What each column's values are like.
     """
 
     root: np.ndarray
     lows: np.ndarray
     least_amount: float
     row_bytes: int
+    facts: dict[int, Facts]
 
 
 class BinRequest(NamedTuple):
@@ -173,8 +179,9 @@ def make_shard(plan: Plan, sample: Sample) -> Shard:
     # A view would keep the whole partition in memory.
     targets, weights = (None if own is None else own.copy() for own in (targets, weights))
     labels = sample.y.astype(np.min_scalar_type(plan.n_classes)) if targets is None else None
+    facts = find_facts(table, range(table.n_columns), None)
     buffer = np.lib.stride_tricks.as_strided(codes, [codes.size + CODE_PADDING], [codes.itemsize])
-    shard = Shard(plan, sample.n_rows, buffer, values, labels, targets, weights, lows)
+    shard = Shard(plan, sample.n_rows, buffer, values, labels, targets, weights, lows, facts)
     if not plan.counts_units:
         return shard
     given = sample.sample_weight
@@ -201,7 +208,7 @@ def describe_shard(shard: Shard) -> Outline:
     moved += shard.values if isinstance(shard.values, list) else [shard.values]
     moved += [] if plan.learner.max_bins is None else [shard.codes]
     n_bytes = sum(array.nbytes for array in moved if array is not None)
-    return Outline(root, shard.lows, least, n_bytes // shard.n_rows)
+    return Outline(root, shard.lows, least, n_bytes // shard.n_rows, shard.facts)
 
 
 def root_part(root: np.ndarray, shard: Shard) -> Part:
@@ -224,16 +231,27 @@ def sum_bins(
 ) -> np.ndarray:
     """Return the `n_sums` numbers in the histograms of the nodes `built`, then all row counts."""
     frontier = _frontier(nodes, shard, part, is_weighted)
-    sums = np.zeros(n_sums + len(nodes))
+    problem, n_bins = frontier.problem, shard.plan.layout.n_bins
+    has_counts = has_exact_sums(problem, is_weighted)  # whole counts travel in fewer bytes
+    sums = np.zeros(
+        n_sums + len(nodes), np.min_scalar_type(part.counts.max()) if has_counts else float
+    )
     sums[n_sums:] = part.counts
-    histograms = Histograms(sums, shard.plan.layout.n_bins, is_weighted, is_exact=True)
     occupied = frontier.nodes.take(built[part.counts[built] > 0])
+    starts, sizes = (
+        occupied["histogram_start"].copy(),
+        n_bins * bin_sizes(problem, occupied, is_weighted),
+    )
+    # Each node is built in the same place, which so stays in the cache.
+    histograms = Histograms(np.empty(sizes.max(initial=0)), n_bins, is_weighted, is_exact=True)
     no_siblings, is_part = occupied.copy(), np.zeros(len(occupied), bool)
-    no_siblings["histogram_start"] = -1
-    arguments = frontier.batch, histograms, occupied, no_siblings, is_part
-    build_histograms(frontier.problem, *arguments, 0, len(occupied))
-    if has_exact_sums(frontier.problem, is_weighted):  # whole counts travel in fewer bytes
-        return sums.astype(np.min_scalar_type(part.counts.max()))
+    occupied["histogram_start"], no_siblings["histogram_start"] = 0, -1
+    build = partial(
+        build_histograms, problem, frontier.batch, histograms, occupied, no_siblings, is_part
+    )
+    for index, (start, size) in enumerate(zip(starts.tolist(), sizes.tolist(), strict=True)):
+        build(index, index + 1)
+        sums[start : start + size] = histograms.array[:size]
     return sums
 
 

@@ -18,6 +18,7 @@ from dtree.cluster.shards import Mover, Part, Shard, coded_table
 from dtree.growth.learners import Learner
 from dtree.growth.local import BatchRows, table_needs
 from dtree.growth.loop import grow_nodes
+from dtree.growth.pool import has_exact_sums
 from dtree.prepared import TableNeeds
 from dtree.prepared.bins import empty_codes
 from dtree.prepared.table import prepare_exactly
@@ -26,9 +27,9 @@ from dtree.threads import Workers
 from dtree.tree import Tree, offsets_of, ranges
 
 _GROUPS_PER_LIMIT = 4  # small nodes share a task, up to this part of the limit
-# What a node costs on the cluster, as bytes of rows that could be moved in the same time: for each
-# byte of its histograms in each shard, and for refining it on the client.
-_HISTOGRAM_COST, _REFINING_COST = 0.25, 2e6
+# Rough costs, as the bytes of rows that could be moved in the same time: of a byte of one shard's
+# histograms, if those are whole counts and otherwise; of refining a node; and of one task.
+_COUNTS_COST, _SUMS_COST, _REFINING_COST, _TASK_COST = 0.1, 0.4, 5e5, 5e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,21 +54,40 @@ class _Piece(NamedTuple):
     weights: np.ndarray | None
 
 
+def _empty_columns(dtypes: list[Any], n_rows: int) -> list[Any]:
+    """Return a column of each dtype that is not None. They share memory, for fewer page faults."""
+    sizes = [0 if dtype is None else -(-n_rows * dtype.itemsize // 8) for dtype in dtypes]
+    blocks = np.split(np.empty(sum(sizes)), np.cumsum(sizes)[:-1])
+    pairs = zip(blocks, dtypes, strict=True)
+    return [None if dtype is None else block.view(dtype)[:n_rows] for block, dtype in pairs]
+
+
 def _take_piece(move: Mover, shard: Shard, part: Part) -> _Piece:
     counts, rows, *responses = move(shard, part)
-    if isinstance(values := shard.values, list):
-        values = [None if column is None else column.take(rows) for column in values]
+    rows, values = rows.astype(np.intp), shard.values
+    if isinstance(values, list):
+        room = _empty_columns([getattr(column, "dtype", None) for column in values], len(rows))
+        pairs = zip(values, room, strict=True)
+        values = [
+            None if out is None else column.take(rows, 0, out, "clip") for column, out in pairs
+        ]
     else:
         values = values.take(rows, axis=0)
     codes = None if shard.plan.learner.max_bins is None else shard.codes.take(rows, axis=0)
     return _Piece(counts, codes, values, *responses)
 
 
-def _joined(arrays: Sequence[Any]) -> Any:
-    if any(isinstance(array, list) for array in arrays):
-        lists = (array if isinstance(array, list) else array.T for array in arrays)
-        return [_joined(columns) for columns in zip(*lists, strict=True)]
-    return None if arrays[0] is None else np.concatenate(arrays)
+def _joined(arrays: Sequence[Any], out: np.ndarray | None = None) -> Any:
+    return None if arrays[0] is None else np.concatenate(arrays, out=out)
+
+
+def _joined_values(pieces: Sequence[Any], n_rows: int) -> Any:
+    """Join arrays or lists of columns. A column's dtype may differ between partitions."""
+    if not any(isinstance(piece, list) for piece in pieces):
+        return _joined(pieces)
+    columns = list(zip(*(own if isinstance(own, list) else own.T for own in pieces), strict=True))
+    dtypes = [None if own[0] is None else np.result_type(*own) for own in columns]
+    return list(map(_joined, columns, _empty_columns(dtypes, n_rows)))
 
 
 class SubtreeRows(BatchRows):
@@ -96,12 +116,12 @@ class SubtreeRows(BatchRows):
 
 
 def _table_of(whole: WholeFit, needs: TableNeeds, pieces: Sequence[_Piece]) -> PreparedTable:
-    values, blocks = _joined([own.values for own in pieces]), [own.codes for own in pieces]
+    n_rows, blocks = sum(int(own.counts.sum()) for own in pieces), [own.codes for own in pieces]
+    values = _joined_values([own.values for own in pieces], n_rows)
     if blocks[0] is None:
         return prepare_exactly(Matrix(values), needs, Workers(1))
-    n_rows = sum(int(own.counts.sum()) for own in pieces)
     codes = empty_codes(n_rows, whole.layout.n_coded, blocks[0].dtype.type)
-    return coded_table(whole.layout, values, np.concatenate(blocks, out=codes))
+    return coded_table(whole.layout, values, _joined(blocks, codes))
 
 
 def _grow_subtrees(nodes: np.ndarray, depth: int, whole: WholeFit, *pieces: _Piece) -> list[Tree]:
@@ -148,10 +168,14 @@ class Subtrees:
             2.0 ** min((limits.max_depth or np.inf) - depth, 64) - 1,
         )
         n_splits = np.minimum(n_splits, share * (getattr(learner, "max_leaf_nodes", 0) or np.inf))
-        cost = histogram_bytes * _HISTOGRAM_COST * len(self._sharded.shards)
-        cost += _REFINING_COST * (learner.max_bins is None)
+        plan, n_shards = self._sharded.plan, len(self._sharded.shards)
+        byte_cost = _COUNTS_COST if has_exact_sums(plan.problem(), plan.is_weighted) else _SUMS_COST
+        cost = n_shards * histogram_bytes * byte_cost + _REFINING_COST * (learner.max_bins is None)
         n_bytes = counts * self._row_bytes
-        return n_bytes <= np.minimum(np.maximum(n_splits, 1) * cost, self._most_bytes)
+        savings = np.maximum(n_splits, 1) * cost - n_bytes
+        pays = (savings > 0) & (n_bytes <= self._most_bytes)
+        # Unless that ends the steps, it adds a task for each shard.
+        return pays & (pays.all() or savings[pays].sum() > n_shards * _TASK_COST)
 
     def groups(self, counts: np.ndarray) -> list[np.ndarray]:
         """Return the places of the nodes, of so many rows each, that are to share a task."""

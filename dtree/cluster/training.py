@@ -12,16 +12,15 @@ import numpy as np
 from dtree.cluster.division import Division, count_rows
 from dtree.cluster.folds import Divider
 from dtree.cluster.inspection import Findings, Inspection
-from dtree.cluster.partitions import Partitions, call, is_frame, total
+from dtree.cluster.partitions import Partitions, by_rows, call, is_frame, total
 from dtree.cluster.refusals import check_for_dask
 from dtree.cluster.rows import ClusterRows
 from dtree.cluster.shards import Plan, make_shard
 from dtree.cluster.targets import find_classes, make_reader
 from dtree.cluster.validation import held_rows, sums_on_workers
-from dtree.data import Schema, merge_facts
-from dtree.data.facts import find_facts
+from dtree.data import Schema
 from dtree.data.labels import marked_columns, plain_labels
-from dtree.growth.learners import Id3Learner, Learner
+from dtree.growth.learners import Learner
 from dtree.growth.loop import StoppingRule, grow
 from dtree.model.observed import leaf_totals
 from dtree.pruning.base import FoldScorer, Needs, Pruner
@@ -33,12 +32,10 @@ from dtree.tree import Tree
 
 
 def _prepare(read: Callable[..., Sample], plan: Plan, division: Division, **data: Any) -> Any:
-    """Return a partition's shard, its held-out rows and the facts about its columns."""
+    """Return a partition's shard or, if it has any held-out rows, both."""
     training, held = division.divide(read(**data))
-    if not training.n_rows:
-        return None, held_rows(held), {}
-    facts = find_facts(training.table, range(training.table.n_columns), training.rows)
-    return make_shard(plan, training), held_rows(held), facts
+    shard = make_shard(plan, training) if training.n_rows else None
+    return (shard, held_rows(held)) if division.n_held else shard
 
 
 def _leaf_totals(read: Callable[..., Sample], tree: Tree, division: Division, **data: Any) -> Any:
@@ -63,20 +60,17 @@ class DividedRows:
         """Bin the partitions, keep them on the workers, and return the unpruned tree."""
         ordered = np.flatnonzero(learner.category_counts(self.summary.schema) == 0)
         rows = ClusterRows(self.summary, self._found.bins(ordered, learner.max_bins), learner)
-        prepared = list(
-            zip(self._map(_prepare, rows.plan), self._inspection.divisions, strict=True)
-        )
-        shards, self._held, facts = dask.persist(
-            [call(itemgetter(0), parts) for parts, division in prepared if division.n_training],
-            [call(itemgetter(1), parts) for parts, division in prepared if division.n_held],
-            [call(itemgetter(2), parts) for parts, division in prepared if division.n_training],
-        )
-        self._facts = merge_facts(dask.compute(*facts))
-        # A pruner's rules, and ID3's limit on fractional instances, must see the whole tree.
-        has_missing = any(own.has_missing for own in self._facts.values())
-        rows.attach(
-            shards, not (stopping_rules or (isinstance(learner, Id3Learner) and has_missing))
-        )
+        shards, held = [], []
+        for task, own in zip(
+            self._map(_prepare, rows.plan), self._inspection.divisions, strict=True
+        ):
+            if own.n_held:
+                held.append(call(itemgetter(1), task))
+            if own.n_training:
+                shards.append(call(itemgetter(0), task) if own.n_held else task)
+        shards, self._held = dask.persist(shards, held)
+        rows.attach(shards, bool(stopping_rules))
+        self._facts = rows.facts
         return grow(rows, stopping_rules)
 
     def held_out_sums(self, tree: Tree, loss: str) -> NodeSums:
@@ -98,10 +92,10 @@ class ClusterTraining(DividedRows):
 
     def __init__(self, inputs: Inputs, recipe: Recipe, pruner: Pruner, needs: Needs) -> None:
         check_for_dask(recipe, pruner, needs)
-        reader, partitions = recipe.reader, Partitions(inputs, needs_order=True)
-        X, marks = partitions.X, reader.categorical_features
+        reader, X, marks = recipe.reader, by_rows(inputs.X), recipe.reader.categorical_features
         # This checks the marks before any partition is read.
         marked_columns(marks, X.shape[1], plain_labels(X.columns) if is_frame(X) else None)
+        partitions = Partitions(inputs, needs_order=True)
         classes = find_classes(partitions) if reader.is_classifier else None
         targets = make_reader(partitions, classes, reader)
         counts = count_rows(partitions, targets)

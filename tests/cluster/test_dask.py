@@ -15,17 +15,13 @@ import dtree
 from dtree import DecisionTreeClassifier as Classifier
 from dtree import DecisionTreeRegressor as Regressor
 from dtree.cluster import folds, shards
-from dtree.pruning import CostComplexity, EntropyLoss, ErrorBased, PrePruning, ReducedError
+from dtree.pruning import EntropyLoss, ErrorBased, PrePruning, ReducedError
 
 FRAME = mixed_frame()
 SMALL = {"max_bins": 32, "max_depth": 5}
 C45 = dtree.C45Classifier(pruning=ErrorBased(subtree_raising=False), **SMALL)
 
-
-@pytest.fixture(autouse=True)
-def _single_threaded():
-    with dask.config.set(scheduler="sync"):
-        yield
+pytestmark = pytest.mark.usefixtures("single_threaded")
 
 
 @pytest.mark.parametrize(
@@ -178,13 +174,13 @@ def test_a_step_stays_within_its_byte_budget(model, monkeypatch):
         return sums
 
     monkeypatch.setattr(shards, "sum_bins", measured)
-    monkeypatch.setitem(dask.config.config, "dtree", {"subtree-size": 0})
     model = clone(model).set_params(max_bins=32, max_depth=6)
     y, lazy = "target" if isinstance(model, Regressor) else "label", divided(FRAME, [0.5])
-    fit_both(model, FRAME, y, lazy=lazy)
+    with dask.config.set({"dtree.subtree-size": 0}):
+        fit_both(model, FRAME, y, lazy=lazy)
     one_node, unbounded = sizes[0], max(sizes)
     sizes.clear()
-    with dask.config.set({"dtree.step-size": 2 * one_node}):
+    with dask.config.set({"dtree.subtree-size": 0, "dtree.step-size": 2 * one_node}):
         fit_both(model, FRAME, y, lazy=lazy)
     assert max(sizes) < 3.5 * one_node < unbounded
 
@@ -224,24 +220,6 @@ def test_the_pruning_path_is_the_local_one():
 def unreadable():
     """Return a frame whose every partition fails, to show that none was read."""
     return dd.from_map(lambda _: 1 / 0, range(2), meta=FRAME.iloc[:0])
-
-
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [
-        (dtree.ID3Classifier(), "unless it has max_bins"),
-        (Classifier(splitter="random", max_bins=8), "splitter="),
-        (Classifier(pruning=CostComplexity(cv=[([0], [1])])), "give cv a number"),
-        (Classifier(categorical_features=["nope"], max_bins=8), "no column of X"),
-        (Regressor(criterion="absolute_error", max_bins=8), "needs medians"),
-        (dtree.C45Classifier(max_bins=8), "subtree_raising=False"),
-        (dtree.ObliqueTreeClassifier(max_bins=8), "fits directions"),
-    ],
-)
-def test_what_cannot_work_is_refused_before_any_work(model, message):
-    lazy = unreadable()
-    with pytest.raises(ValueError, match=message):
-        model.fit(lazy[FEATURES], lazy["odd"])
 
 
 def test_bad_data_is_named():

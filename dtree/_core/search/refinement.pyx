@@ -6,10 +6,11 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from dtree._core.batch cimport Batch, point_at_rows
-from dtree._core.memory cimport data_of, prefetch
+from dtree._core.memory cimport Buffer, data_of, prefetch, reserve
 from dtree._core.numbers cimport larger, smaller
 from dtree._core.objective.base cimport Parent
 from dtree._core.problem cimport Problem
@@ -145,6 +146,30 @@ cdef inline const Division* find_division(
     return first if first.low <= rank <= first.high else NULL
 
 
+cdef int keep_rows(
+    Parent* parent, const int32_t* positions, Py_ssize_t n, Buffer* memory
+) except -1 nogil:
+    """Point a parent at copies of the labels, targets and weights of some of its rows."""
+    cdef Py_ssize_t n_outputs = parent.n_outputs, i, o
+    cdef double* weights = <double*> reserve(memory, 8 * n * (1 + n_outputs))
+    cdef double* targets = weights + n
+    cdef int32_t* labels = <int32_t*> targets
+    for i in range(n):
+        if parent.weights != NULL:
+            weights[i] = parent.weights[positions[i]]
+        for o in range(n_outputs):
+            if parent.labels != NULL:
+                labels[i * n_outputs + o] = parent.labels[positions[i] * n_outputs + o]
+            else:
+                targets[i * n_outputs + o] = parent.targets[positions[i] * n_outputs + o]
+    parent.n_rows, parent.weights = n, NULL if parent.weights == NULL else weights
+    if parent.labels != NULL:
+        parent.labels = labels
+    else:
+        parent.targets = targets
+    return 0
+
+
 def divide_bins(
     Problem problem, Batch batch, cnp.ndarray record, Py_ssize_t place, int64_t first_number,
     code_array, const double[::1] lows, const double[::1] highs, const int64_t[::1] n_parts,
@@ -172,14 +197,14 @@ def divide_bins(
     cdef double[::1] values = np.empty(n_found + 1)
     cdef int64_t[::1] keys = np.empty(n_lines + n_found, np.int64)
     cdef double[:, ::1] ends = np.empty((n_lines + n_found, 2))
-    cdef uint32_t* lines = <uint32_t*> &found[1, 0]  # by position, once the values are read
+    cdef uint32_t* lines = <uint32_t*> &found[1, 0]  # once the values are read
     cdef const Division* own
     cdef uint64_t rank
     with nogil:
         batch.table.matrix.gather(
             problem.layout.column_at[place], &found[1, 0], n_found, &values[0]
         )
-        memset(lines, 0, 4 * node.count)
+        memset(lines, 0, 4 * n_found)
         for line in range(n_lines):
             keys[line], ends[line, 0], ends[line, 1] = -1, INFINITY, -INFINITY
         for i in range(n_found):
@@ -196,15 +221,20 @@ def divide_bins(
                 line, n_lines = n_lines, n_lines + 1
                 ends[line, 0] = ends[line, 1] = values[i]
             keys[line] = (first_number + (own - divisions)) << KEY_BITS | rank
-            lines[found[0, i]] = line
+            lines[i] = line
 
     cdef Histogram histogram = histogram_of(problem, node, batch.weights != NULL)
     cdef Parent parent
+    cdef Buffer responses = Buffer(NULL, 0)
     sums = np.empty((n_lines, histogram.stride))
     histogram.bins = <double*> data_of(sums)
-    with nogil:
-        point_at_rows(problem, batch, node, &parent)
-        fill_lone_histogram(&parent, histogram, lines, 4, n_lines)
+    try:
+        with nogil:
+            point_at_rows(problem, batch, node, &parent)
+            keep_rows(&parent, &found[0, 0], n_found, &responses)
+            fill_lone_histogram(&parent, histogram, lines, 4, n_lines)
+    finally:
+        free(responses.data)
     used = np.flatnonzero(keys.base[:n_lines] >= 0)
     return keys.base[used], ends.base.take(used, axis=0) + 0.0, sums.take(used, axis=0)
 

@@ -47,7 +47,7 @@ def hash_rows(
 
 
 def count_copies(const uint64_t[::1] keys, const int64_t[::1] counts=None):
-    """Return the first place of each distinct key, ascending, and the sum of its `counts` or ones."""
+    """Return the first place of each distinct key, in order, and the sum of its counts."""
     cdef Py_ssize_t n = keys.shape[0], n_distinct = 0, i
     cdef uint64_t mask = (2 << int(n).bit_length()) - 1, slot
     cdef int32_t[::1] table = np.zeros(mask + 1, np.int32)  # the number of a key, from 1
