@@ -56,6 +56,10 @@ cdef class Batch:
             self.weight_array = np.ones(self.size)
             self.weights = <double*> data_of(self.weight_array)
 
+    def use_spare(self, Batch spare):
+        """Have the next successor in place take its arrays from a batch that is large enough."""
+        self.spare = spare
+
     def successor(self, Problem problem, Py_ssize_t size, bint in_place):
         """Return a batch with room for `size` rows of the children.
 

@@ -48,8 +48,10 @@ def share_out(rows: np.ndarray, counts: list[int]) -> list[np.ndarray]:
     return [piece - start for piece, start in zip(pieces, starts, strict=False)]
 
 
-def _count_rows(targets: TargetReader, **data: Any) -> int:
-    return len(targets.first_output(**data))
+def _count_rows(targets: TargetReader, y: Any, **data: Any) -> int:
+    if targets.factors is None and not data:
+        return len(y)
+    return len(targets.first_output(y=y, **data))
 
 
 def count_rows(partitions: Partitions, targets: TargetReader) -> list[int]:

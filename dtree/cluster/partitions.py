@@ -144,6 +144,7 @@ class Partitions:
         self._pieces = partial(_pieces, optimised=optimised)
         self.count = len(self._pieces(self.X))
         self._frames: dict[str, Any] = {}
+        self._bundles: dict[tuple[str, ...], list[Delayed]] = {}
         self._others: dict[str, list[Any]] = {}
         for name, data in inputs._replace(X=self.X)._asdict().items():
             if is_frame(data):
@@ -197,6 +198,16 @@ class Partitions:
         rows, bounds = getattr(data, "iloc", data), accumulate(self._lengths, initial=0)
         return [delayed(rows[slice(*span)], traverse=False) for span in pairwise(bounds)]
 
+    def _bundle(self, names: tuple[str, ...]) -> Sequence[Any]:
+        """Return, for each partition, a tuple of its pieces of some frames."""
+        if names not in self._bundles:
+            # One expression for all: a shuffle that ran once for each might order rows otherwise.
+            first, *rest = (self._frames[name] for name in names)
+            options = {"enforce_metadata": False, "transform_divisions": False}
+            together = first.map_partitions(_together, *rest, meta=first._meta, **options)
+            self._bundles[names] = self._pieces(together)
+        return self._bundles[names]
+
     def map(
         self,
         functions: Callable[..., Any] | Sequence[Callable[..., Any]],
@@ -210,14 +221,7 @@ class Partitions:
         unread = {name for name, is_read in (("X", with_X), ("groups", with_groups)) if not is_read}
         frames = [name for name in self._frames if name not in unread]
         others = {name: pieces for name, pieces in self._others.items() if name not in unread}
-        bundles: Sequence[Any] = [()] * self.count
-        if frames:
-            # One expression for all: a shuffle that ran once for each might order rows otherwise.
-            first, *rest = (self._frames[name] for name in frames)
-            options = {"enforce_metadata": False, "transform_divisions": False}
-            bundles = self._pieces(
-                first.map_partitions(_together, *rest, meta=first._meta, **options)
-            )
+        bundles = self._bundle(tuple(frames)) if frames else [()] * self.count
         each = [functions] * self.count if callable(functions) else functions
         return [
             call(

@@ -18,6 +18,7 @@ from dtree._core.search.refinement import divide_bins
 from dtree._core.search.stored import Histograms, bin_sizes, build_histograms
 from dtree._core.table.matrix import Matrix
 from dtree._core.table.prepared import Layout, PreparedTable
+from dtree.cluster.memory import empty_columns, empty_like
 from dtree.data.facts import Facts, find_facts
 from dtree.growth.frontier import Categories, Kernels, Step
 from dtree.growth.learners import Learner
@@ -86,7 +87,9 @@ class Shard(NamedTuple):
 
     def batch(self, part: "Part") -> Batch:
         """Return the kernels' view of some of the rows."""
-        return Batch(coded_table(self.plan.layout, self.values, self.codes), *part[1:])
+        table = coded_table(self.plan.layout, self.values, self.codes)
+        (branches,) = empty_columns([np.int32], len(part.rows))
+        return Batch(table, part.rows, part.labels, part.targets, part.weights, branches)
 
 
 def coded_table(layout: Layout, values: Any, codes: np.ndarray) -> PreparedTable:
@@ -325,6 +328,9 @@ def advance(
         step.children[name][own] = children[name][places]
     counts = np.zeros(len(opened), np.int64)
     counts[places] = step.children["count"][own]
+    if shard.plan.n_outputs == 1 and not frontier.problem.is_fractional:
+        room = empty_like(part[1:], int(counts.sum()))
+        frontier.batch.use_spare(Batch(frontier.batch.table, *room))
     # A move in place overwrites only presorted indices. There are none, so it is pure too.
     batch = frontier.move(step, own, in_place=not frontier.problem.is_fractional)
     return Part(counts, batch.row_array, batch.label_array, batch.target_array, batch.weight_array)

@@ -12,6 +12,7 @@ from dask.delayed import Delayed, delayed
 from dtree._core.batch import Batch
 from dtree._core.table.matrix import Matrix
 from dtree._core.table.prepared import Layout, PreparedTable
+from dtree.cluster.memory import empty_columns, empty_like
 from dtree.cluster.partitions import call
 from dtree.cluster.sharded import Sharded, check_counts
 from dtree.cluster.shards import Mover, Part, Shard, coded_table
@@ -54,19 +55,11 @@ class _Piece(NamedTuple):
     weights: np.ndarray | None
 
 
-def _empty_columns(dtypes: list[Any], n_rows: int) -> list[Any]:
-    """Return a column of each dtype that is not None. They share memory, for fewer page faults."""
-    sizes = [0 if dtype is None else -(-n_rows * dtype.itemsize // 8) for dtype in dtypes]
-    blocks = np.split(np.empty(sum(sizes)), np.cumsum(sizes)[:-1])
-    pairs = zip(blocks, dtypes, strict=True)
-    return [None if dtype is None else block.view(dtype)[:n_rows] for block, dtype in pairs]
-
-
 def _take_piece(move: Mover, shard: Shard, part: Part) -> _Piece:
     counts, rows, *responses = move(shard, part)
     rows, values = rows.astype(np.intp), shard.values
     if isinstance(values, list):
-        room = _empty_columns([getattr(column, "dtype", None) for column in values], len(rows))
+        room = empty_like(values, len(rows))
         pairs = zip(values, room, strict=True)
         values = [
             None if out is None else column.take(rows, 0, out, "clip") for column, out in pairs
@@ -87,7 +80,7 @@ def _joined_values(pieces: Sequence[Any], n_rows: int) -> Any:
         return _joined(pieces)
     columns = list(zip(*(own if isinstance(own, list) else own.T for own in pieces), strict=True))
     dtypes = [None if own[0] is None else np.result_type(*own) for own in columns]
-    return list(map(_joined, columns, _empty_columns(dtypes, n_rows)))
+    return list(map(_joined, columns, empty_columns(dtypes, n_rows)))
 
 
 class SubtreeRows(BatchRows):

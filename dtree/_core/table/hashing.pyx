@@ -24,7 +24,6 @@ def hash_rows(
 ):
     """Write the keys of a span of some int32 rows, or of all rows if there are none."""
     cdef double values[ROW_BLOCK]
-    cdef uint64_t bits[ROW_BLOCK]
     cdef uint64_t hashes[ROW_BLOCK]
     cdef const int32_t* rows = <const int32_t*> data_of(row_array)
     cdef Py_ssize_t size, index, i
@@ -37,9 +36,9 @@ def hash_rows(
                 matrix.read_block(columns[index], rows, start, size, values)
                 for i in range(size):  # the sum turns -0.0 into 0.0
                     values[i] = values[i] + 0.0 if values[i] == values[i] else NAN
-                memcpy(bits, values, 8 * size)
                 for i in range(size):
-                    mixed = (hashes[i] ^ bits[i]) * 0x9E3779B97F4A7C15ULL
+                    memcpy(&mixed, &values[i], 8)
+                    mixed = (hashes[i] ^ mixed) * 0x9E3779B97F4A7C15ULL
                     hashes[i] = mixed ^ (mixed >> 32)
             for i in range(size):
                 keys[start + i] = next_random(&hashes[i])
