@@ -44,45 +44,49 @@ def presort(
         work = int(small["count"].sum()) * len(columns) * _WORK_PER_KEY
         sort = partial(presorting.sort_nodes, problem, batch, small)
         workers.run(sort, node_spans(workers, small["count"], work))
-    for index in chosen.tolist():
-        node = nodes[index : index + 1]
-        if len(columns) and batch.table.orders is not None and counts[0] == batch.size:
-            fill = partial(
-                presorting.filter_orders, batch, node, presorting.place_rows(problem, batch)
-            )
-            workers.run_spans(fill, len(columns), batch.table.orders.size)
-        elif len(columns):
-            _sort_columns(problem, batch, node, batch.table.matrix, columns, 0, workers)
-        if n_targets:
-            targets, outputs = Matrix(batch.target_array), np.arange(n_targets)
-            _sort_columns(problem, batch, node, targets, outputs, len(columns), workers)
+    large = [nodes[index : index + 1] for index in chosen.tolist()]
+    if len(columns) and batch.table.orders is not None and counts[0] == batch.size:
+        places = presorting.place_rows(problem, batch)
+        fill = partial(presorting.filter_orders, batch, nodes, places)
+        workers.run_spans(fill, len(columns), batch.table.orders.size)
+    elif len(columns):
+        _sort_columns(problem, batch, large, batch.table.matrix, columns, 0, workers)
+    if n_targets:
+        targets, outputs = Matrix(batch.target_array), np.arange(n_targets)
+        _sort_columns(problem, batch, large, targets, outputs, len(columns), workers)
 
 
 def _sort_columns(
     problem: Problem,
     batch: Batch,
-    node: np.ndarray,
+    nodes: list[np.ndarray],
     matrix: Matrix,
     columns: np.ndarray,
     first_index: int,
     workers: Workers,
 ) -> None:
-    """Fill a node's indices, from `first_index` on, with the order of each column's values."""
-    n_rows = int(node["count"][0])
-    n_cells, is_rounded = n_rows * len(columns), np.zeros(len(columns), np.uint8)
-    write = partial(presorting.write_keys, matrix, batch, node, columns, first_index, is_rounded)
-    workers.run_spans(write, n_rows, n_cells // 2)
+    """Fill the nodes' indices, from `first_index` on, with the order of each column's values."""
 
-    def sort_group(start: int, stop: int) -> None:
-        packed = np.empty((stop - start, n_rows), np.uint64)
+    def write(node: np.ndarray, is_rounded: np.ndarray, start: int, stop: int) -> None:
+        presorting.write_keys(matrix, batch, node, columns, first_index, is_rounded, start, stop)
+
+    def sort_group(node: np.ndarray, is_rounded: np.ndarray, start: int, stop: int) -> None:
+        packed = np.empty((stop - start, node["count"][0]), np.uint64)
         first, span = first_index + start, slice(start, stop)
         presorting.pack_keys(problem, batch, node, first, packed)
         packed.sort()
         group = columns[span], first, is_rounded[span]
         presorting.unpack_keys(problem, matrix, batch, node, *group, packed)
 
-    n_groups = max(n_cells // _KEYS_PER_SORT, workers.parts_for(n_cells * _WORK_PER_KEY))
-    workers.run(sort_group, even_spans(len(columns), n_groups))
+    writes, sorts = [], []
+    for node in sorted(nodes, key=lambda own: -own["count"][0]):
+        n_rows = int(node["count"][0])
+        n_cells, job = n_rows * len(columns), (node, np.zeros(len(columns), np.uint8))
+        n_groups = max(n_cells // _KEYS_PER_SORT, workers.parts_for(n_cells * _WORK_PER_KEY))
+        writes += [(*job, *span) for span in even_spans(n_rows, workers.parts_for(n_cells))]
+        sorts += [(*job, *span) for span in even_spans(len(columns), n_groups)]
+    workers.run(write, writes)
+    workers.run(sort_group, sorts)
 
 
 def presort_cells(problem: Problem, batch: Batch, sample: Sample, workers: Workers) -> int:
@@ -107,7 +111,7 @@ def with_orders(
     root["index_start"], root["index_stride"] = 0, batch.size
     batch.add_indices(layout.n_indexed)
     if layout.n_indexed:
-        _sort_columns(problem, batch, root, matrix, layout.indexed_columns, 0, workers)
+        _sort_columns(problem, batch, [root], matrix, layout.indexed_columns, 0, workers)
     return PreparedTable(layout, matrix, table.code_array, batch.index_array)
 
 

@@ -79,3 +79,13 @@ def test_a_cut_is_credited_with_what_the_effects_predict(criterion, twist, monke
     )
     assert chosen[-1]["feature"].tolist() == [1]
     assert chosen[-1]["score"][0] == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_poisson_cut_passes_over_a_side_without_counts():
+    # Cutting off exactly the zeros would be best, and too many categories rule free subsets out.
+    rng, codes = np.random.default_rng(0), np.arange(4000) // 4
+    rates = np.where(codes < 10, 0.7, codes % 2)
+    X, y = np.c_[rng.random(4000), codes], rates * np.tile([2.0, 0, 1, 1], 1000)
+    tree = cart("poisson", categorical_features=[1], max_depth=1).fit(X, y).tree_
+    assert tree.feature[0] == 1
+    assert tree.value.min() > 0

@@ -7,7 +7,7 @@ from support.problems import cart
 from support.reference import CLASS_CRITERIA, assert_same_tree
 
 import dtree
-from dtree.growth import local_frontier, pool
+from dtree.growth import local_frontier, pool, shared_search
 
 N_ROWS = 40_000
 OBJECTIVES = [
@@ -135,7 +135,7 @@ def test_only_a_root_of_noise_is_handed_over(noise, is_presorted, monkeypatch):
     assert bool(calls) == is_presorted
 
 
-def test_a_bar_that_no_real_cut_reaches_is_dropped(monkeypatch):
+def test_a_gain_that_no_real_cut_reaches_is_dropped(monkeypatch):
     # Rounding can make a forbidden cut seem legal. Wrong sums in one column stand in for that.
     rng = np.random.default_rng(4)
     X = rng.normal(size=(3000, 3))
@@ -209,6 +209,63 @@ def test_weights_far_apart_are_neither_merged_nor_subtracted(path, criterion, mo
         force_path(monkeypatch, own)
         trees.append(cart(criterion, max_depth=6).fit(X, y, weights).tree_)
     assert_same_tree(*trees, exact=False)
+
+
+@pytest.mark.parametrize(("heaviest", "is_kept"), [(1e6, True), (1e8, False)])
+def test_histograms_are_kept_only_if_the_weights_are_close(heaviest, is_kept, monkeypatch):
+    X, fills, fill = np.random.default_rng(7).normal(size=(500, 2)), [], pool.HistogramPool.fill
+    force_path(monkeypatch, "screened")
+    monkeypatch.setattr(pool.HistogramPool, "fill", lambda *own: fills.append(fill(*own)))
+    cart("squared_error", max_depth=2).fit(X, X[:, 0], np.r_[heaviest, np.ones(499)])
+    assert bool(fills) == is_kept
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+def test_threads_share_some_of_the_columns_that_survive(criterion, monkeypatch):
+    rng = np.random.default_rng(10)
+    x = rng.normal(size=6000)
+    X = x[:, None] + rng.normal(0, 0.01, (6000, 8))  # so alike that the screen leaves them all
+    y = x + rng.normal(size=6000) > 0
+    monkeypatch.setattr(shared_search, "_MOST_CELLS", 0)
+    first, *others = trees_by_path(monkeypatch, cart(criterion, max_depth=3), X, y)
+    for other in others:
+        assert_same_tree(first, other)
+
+
+def test_a_root_is_handed_over_if_most_columns_survive_at_their_ends(monkeypatch):
+    rng = np.random.default_rng(11)
+    X, calls, presort = rng.normal(size=(60_000, 20)), [], local_frontier.presort
+    monkeypatch.setattr(local_frontier, "presort", lambda *own: calls.append(presort(*own)))
+    monkeypatch.setattr(local_frontier, "SCREEN_COST", 0)
+    y = np.zeros(len(X))
+    y[X.argmax(axis=0)] = 1
+    cart("squared_error", max_depth=8).fit(X, y)
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("criterion", CLASS_CRITERIA)
+def test_the_blocks_of_many_classes_hide_no_cut(criterion, weighted):
+    rng, x = np.random.default_rng(12), np.arange(1500.0)[:, None]
+    for n_classes in [3, 4, 7] * 15:
+        y = rng.integers(n_classes, size=len(x))
+        weights = rng.lognormal(size=len(x)) if weighted else np.ones(len(x))
+        left = ((y[:, None] == np.arange(n_classes)) * weights[:, None]).cumsum(axis=0)
+        sides = np.stack([left, left[-1] - left])[:, :-1]
+        shares = np.maximum(sides / sides.sum(axis=2, keepdims=True), 1e-300)
+        losses = (sides * (1 - shares if criterion == "gini" else -np.log(shares))).sum(axis=(0, 2))
+        tree = cart(criterion, max_depth=1).fit(x, y, weights if weighted else None).tree_
+        assert losses[int(tree.threshold[0])] == pytest.approx(losses.min(), rel=1e-12)
+
+
+def test_a_rough_entropy_does_not_decide_between_close_cuts():
+    x = np.arange(400.0)
+    for size in range(20, 120, 3):
+        y = 1 * (x < size) + 2 * (x >= 400 - size)
+        for lead, threshold in (1e-6, 399.5 - size), (-1e-6, size - 0.5):
+            weights = np.r_[np.ones(399), 1 + lead]
+            tree = cart("entropy", max_depth=1).fit(x[:, None], y, weights).tree_
+            assert tree.threshold[0] == threshold
 
 
 def test_a_column_with_fractional_instances_is_not_ruled_out(monkeypatch):

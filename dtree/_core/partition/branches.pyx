@@ -153,7 +153,7 @@ cdef int assign_branches(
     cdef int32_t bins[2]
     cdef Py_ssize_t index = -1 if split.n_terms else problem.layout.index_of[split.feature]
     cdef bint has_cells = batch.cells != NULL and problem.objective.has_sums and not (
-        split.n_terms or split.n_categories or problem.random_cuts
+        split.n_terms or split.n_categories or problem.random_cuts or split.low_at < AT_ZERO
     )
     place_threshold(problem, batch, node, split, &test, bins)
     if split.has_branches:
