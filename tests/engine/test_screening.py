@@ -244,7 +244,7 @@ def test_a_root_is_handed_over_if_most_columns_survive_at_their_ends(monkeypatch
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("criterion", CLASS_CRITERIA)
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
 def test_the_blocks_of_many_classes_hide_no_cut(criterion, weighted):
     rng, x = np.random.default_rng(12), np.arange(1500.0)[:, None]
     for n_classes in [3, 4, 7] * 15:
