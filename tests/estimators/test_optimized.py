@@ -225,7 +225,7 @@ def test_thresholds_lie_halfway_between_the_values_of_their_own_node():
 
 @pytest.mark.parametrize("limits", [{"min_samples_leaf": 400}, {"min_weight_fraction_leaf": 0.04}])
 def test_a_search_on_a_sample_keeps_the_limits_of_all_rows(monkeypatch, limits):
-    monkeypatch.setitem(search.EFFORTS, "fast", search.Effort(1500, 64, 8, 3, 2, 0))
+    monkeypatch.setitem(search.EFFORTS, "fast", search.Effort(1500, 64, 8, 3, 0))
     limits = random_limits(0) | {"max_leaf_nodes": 16, "max_depth": None} | limits
     for seed in range(4):
         X, y, weights = raw_table(3 * seed + seed % 2, 10_000)

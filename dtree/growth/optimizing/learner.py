@@ -21,7 +21,7 @@ from dtree.tree import Tree, routing
 # An error counts this many times a unit of Brier score. The score shows progress where no leaf's
 # class has changed yet, and is less noisy. Without the guard, only the training errors matter.
 _ERROR_FACTOR, _UNGUARDED_ERROR_FACTOR = 4.0, 16.0
-_GUARDED_LEAF_ROWS = 4
+_GUARDED_CLASS_ROWS, _GUARDED_TARGET_ROWS = 3, 6  # the least in a leaf that the search makes
 _CATEGORY_PENALTY = 3.0  # as in growth
 _ROWS_FOR_THREADS = 50_000
 
@@ -105,6 +105,7 @@ class OptimizedLearner(CartLearner):
         views = Views(fit, chosen.rows, columns, effort.n_bins, tree, root)
         min_count = limits.min_samples_leaf * chosen.fraction
         min_weight = limits.min_weight_fraction * fit.summary.total_weight / sample.total_weight
+        guarded_rows = _GUARDED_CLASS_ROWS if sample.classes else _GUARDED_TARGET_ROWS
         coded = CodedRows(
             views.codes,
             [view.n_bins for view in views.views],
@@ -115,7 +116,7 @@ class OptimizedLearner(CartLearner):
             self.objective,
             self._error_factor,
             _CATEGORY_PENALTY if self.min_evidence else 0,
-            max(min_count, _GUARDED_LEAF_ROWS if self.min_evidence else 1),
+            max(min_count, guarded_rows if self.min_evidence else 1),
             min_weight * sample.n_rows * chosen.fraction,
         )
         greedy = views.greedy_draft()

@@ -30,8 +30,6 @@ class Effort:
         The rows that the search reads, and the quantiles of each column.
     n_candidates, n_finalists : int
         The tests that a node completes to a tree, and the best of those trees that it sweeps.
-    n_roots : int
-        The trees, with different first tests, that are searched to the bottom.
     lookahead_cuts : int
         The cuts of each column that are judged together with the best tests below them.
     """
@@ -40,13 +38,12 @@ class Effort:
     n_bins: int
     n_candidates: int
     n_finalists: int
-    n_roots: int
     lookahead_cuts: int
 
 
 EFFORTS = {
-    "fast": Effort(1 << 17, 64, 8, 3, 2, 0),
-    "thorough": Effort(1 << 20, 128, 16, 3, 2, 8),
+    "fast": Effort(1 << 17, 64, 8, 3, 0),
+    "thorough": Effort(1 << 20, 128, 16, 3, 8),
 }
 
 _TRIAL_ROWS = 4096  # on which candidates are completed, for each 16 leaves
@@ -55,8 +52,8 @@ _N_SWEEPS = 2
 _N_REGROWTHS = 2
 _LOOKAHEAD_CANDIDATES = 4
 _DISTINCT_CUTS = 32  # closer cuts of one column count as one candidate
-# A change in a node of n rows needs 1 + _CAUTION_ROWS / (_SMALL_NODE + n) times the evidence.
-_CAUTION_ROWS, _SMALL_NODE = 800, 300
+# A change in a node of n rows needs 1 + _CAUTION_ROWS / n times the evidence, up to a limit.
+_CAUTION_ROWS, _MOST_CAUTION = 700, 6
 
 
 @dataclass
@@ -99,7 +96,8 @@ class Search:
         for rival in [*rivals, draft]:
             if self._is_new(drafts.first_test(rival), map(drafts.first_test, starts)):
                 starts.append(rival)
-        roots = [_Place(rows, own, max_leaves, max_depth) for own in starts[: self._effort.n_roots]]
+        n_roots = 2 if max_leaves <= 8 else 3  # first tests that are searched to the bottom
+        roots = [_Place(rows, own, max_leaves, max_depth) for own in starts[:n_roots]]
         places = [child for root in roots for child in self._divide(root, node)]
         while places:
             if len(places) < self._workers.n_threads:
@@ -190,7 +188,7 @@ class Search:
         loss, new = self._call(Searcher.swept, node, new, _N_SWEEPS * (len(new) > 3))
         if loss == np.inf or np.array_equal(old, new):
             return old
-        needed = self._min_evidence * (1 + _CAUTION_ROWS / (_SMALL_NODE + len(node.rows)))
+        needed = self._min_evidence * min(1 + _CAUTION_ROWS / len(node.rows), _MOST_CAUTION)
         return new if self._call(Searcher.evidence, node, old, new) > needed else old
 
     def _divide(self, place: _Place, node: Node) -> list[_Place]:
