@@ -191,6 +191,18 @@ NOISY = {
         "recurrence": Table("weka", "breast-cancer", "Class"),
         "scat": Table("modeldata", "scat", "Species"),
     },
+    # Both groups above helped to set the guard of the optimized trees.
+    "second report": {
+        "defaults": Table("ISLR", "Default", "default"),
+        "loans": Table("modeldata", "lending_club", "Class"),
+        "cards": Table("AER", "CreditCard", "card", "expenditure share"),
+        "market": Table("ISLR", "Weekly", "Direction", "Today"),
+        "wives": Table("carData", "Mroz", "lfp", "lwg"),
+        "low_births": Table("MASS", "birthwt", "low", "bwt"),
+        "alzheimer": Table("modeldata", "ad_data", "Class"),
+        "volunteers": Table("carData", "Cowles", "volunteer"),
+        "wells": Table("carData", "Wells", "switch"),
+    },
 }
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ def _published() -> Tables:
     return {name: (files[name]["X"], files[name]["y"]) for name in sorted(files)}
 
 
-def _fresh(group: Any) -> Tables:
-    return {name: table.load() for name, table in group["report"].items()}
+def _fresh(groups: Any, group: str = "report") -> Tables:
+    return {name: table.load() for name, table in groups[group].items()}
 
 
 def _dtree(kind: str, y: np.ndarray, **parameters: Any) -> Any:
@@ -133,7 +133,7 @@ def jobs() -> Iterator[Job]:
         yield _held_out_job("published sets", _published)
     yield _held_out_job("fresh classes", partial(_fresh, CLASSES))
     yield _held_out_job("fresh regression", partial(_fresh, REGRESSION), {"shrinkage": None})
-    yield _held_out_job("noisy or small", partial(_fresh, NOISY), {"objective": "probability"})
+    yield _held_out_job("noisy or small", partial(_fresh, NOISY, "second report"), {"objective": "probability"})
     for name, n_classes in (("two classes", 2), ("regression", None)):
         yield Job(
             f"1M x 28, 16 leaves, {name}",

@@ -64,7 +64,7 @@ class OptimizedTreeClassifier(_Optimized, TreeClassifier):
         a class is rare.
     min_evidence : float, default=0.5
         The standard errors by which a change must lower the training loss, so that the search
-        does not fit noise. Small nodes need up to four times as many. 0 takes every gain.
+        does not fit noise. Small nodes need up to six times as many. 0 takes every gain.
     min_weight_fraction_leaf : float, default=0.0
         Least part of the total weight that a leaf may have.
     class_weight : dict or "balanced", optional
@@ -141,7 +141,7 @@ class OptimizedTreeRegressor(_Optimized, TreeRegressor):
         How many tests to try at each node.
     min_evidence : float, default=0.5
         The standard errors by which a change must lower the training loss, so that the search
-        does not fit noise. Small nodes need up to four times as many. 0 takes every gain.
+        does not fit noise. Small nodes need up to six times as many. 0 takes every gain.
     min_weight_fraction_leaf : float, default=0.0
         Least part of the total weight that a leaf may have.
     random_state : int, RandomState or Generator, optional
