@@ -11,8 +11,10 @@ from .sources import from_other_library
 
 
 def may_be_names(value: Any) -> bool:
-    """Return whether an argument is a string, or a list that starts with one."""
-    return isinstance(value[0] if type(value) is list and value else value, str)
+    """Return whether an argument is a string, or a list, tuple or index that starts with one."""
+    cls = type(value)
+    is_listed = cls in (list, tuple) or (cls.__name__ == "Index" and library_of(value) == "pandas")
+    return isinstance(value[0] if is_listed and len(value) else value, str)
 
 
 def find_named(
@@ -20,15 +22,15 @@ def find_named(
 ) -> dict[str, list[int]]:
     """Return the positions of the columns of each argument that names some.
 
-    Unless `is_row_count` is None, a list of strings may be values: if its first is no column's
-    name, or if it has one for each row.
+    Unless `is_row_count` is None, a list of strings may be values: if none is a column's name,
+    or if it has one for each row.
     """
     named = {}
     for argument, value in arguments.items():
         if not may_be_names(value):
             continue
         names = [value] if isinstance(value, str) else value
-        if names is value and is_row_count and (value[0] not in labels or is_row_count(len(value))):
+        if names is value and is_row_count and _are_values(value, labels, is_row_count):
             continue
         for name in names:
             if (count := labels.count(name)) != 1:
@@ -38,6 +40,11 @@ def find_named(
                 )
         named[argument] = list(map(labels.index, names))
     return named
+
+
+def _are_values(items: Any, labels: Labels, is_row_count: Callable[[int], bool]) -> bool:
+    n_items = len(items)
+    return n_items > len(labels) or is_row_count(n_items) or not any(map(labels.count, items))
 
 
 def other_positions(

@@ -148,7 +148,7 @@ def from_other_library(data: Any, argument: str) -> Any:
 
 def _lazy(data: Any, argument: str) -> TypeError:
     return TypeError(
-        f"{argument} is a lazy {type(data).__name__}, which cannot be read in batches here. "
+        f"{argument} ({type(data).__name__}) is lazy, and cannot be read in batches here. "
         "Collect it into memory first."
     )
 

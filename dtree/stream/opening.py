@@ -23,9 +23,10 @@ def named_positions(labels: tuple[str, ...], arguments: Mapping[str, Any]) -> di
         if not (
             name in named or is_absent or (name == "sample_weight" and isinstance(value, Real))
         ):
+            reason = ": a query need not give its rows in the same order twice"
             raise TypeError(
                 f"X is read in batches, so {name} must be the name of one of its columns, not "
-                f"{type(value).__name__}: a query need not give its rows in the same order twice."
+                f"{type(value).__name__}{reason if hasattr(value, '__len__') else ''}."
             )
     return named
 

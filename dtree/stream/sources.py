@@ -6,6 +6,7 @@ from copy import copy
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from dtree.data.messages import shown
 from dtree.data.sources import Source, open_source
 
 # A batch should be long enough to hide Python's work on each column, and no longer.
@@ -22,24 +23,33 @@ class Stream(NamedTuple):
         The column names.
     read : callable
         From ascending column positions and a wished-for number of rows to frames in row order.
+    is_single_use : bool
+        Whether reading uses the source up.
     """
 
     labels: tuple[str, ...]
     read: Callable[[list[int], int], Iterable[Any]]
+    is_single_use: bool = False
 
     def batches(
         self, positions: Sequence[int]
     ) -> Generator[tuple[int, dict[int, Any]], None, None]:
         """Yield each batch's number of rows, and its columns at some positions."""
         wanted = sorted(set(positions)) or [0]  # rows are counted in a column
-        is_empty = True
+        labels, is_empty = self.header(wanted).labels, True
         for frame in self.read(wanted, max(BATCH_CELLS // len(wanted), LEAST_BATCH_ROWS)):
             source = open_source(frame)
+            if source.labels != labels:
+                raise ValueError(
+                    f"X lists the columns {shown(list(labels))}, but gave "
+                    f"{shown(list(source.labels or ()))}. Give each column a name of its own."
+                )
             if source.n_rows:
                 is_empty = False
                 yield source.n_rows, dict(zip(wanted, source.columns(), strict=True))
         if is_empty:
-            raise ValueError("X gave no rows. Note that a RecordBatchReader can be read only once.")
+            hint = " A RecordBatchReader can be read only once." if self.is_single_use else ""
+            raise ValueError(f"X has no rows, but at least one is needed.{hint}")
 
     def header(self, positions: Sequence[int]) -> Source:
         """Return some columns as a source without rows, for checks that need only their names."""
@@ -87,7 +97,7 @@ def _reader(reader: Any) -> Stream:
     def read(positions: list[int], n_rows: int) -> Iterable[Any]:
         return _gathered((batch.select(positions) for batch in reader), n_rows)
 
-    return Stream(tuple(reader.schema.names), read)
+    return Stream(tuple(reader.schema.names), read, is_single_use=True)
 
 
 def _scanner(scanner: Any) -> Stream:
@@ -96,12 +106,19 @@ def _scanner(scanner: Any) -> Stream:
 
 
 def _relation(relation: Any) -> Stream:
+    names = tuple(relation.columns)
+
     def read(positions: list[int], n_rows: int) -> Iterable[Any]:
-        chosen = relation.project(", ".join(f"#{position + 1}" for position in positions))
-        with chosen.arrow(n_rows) as reader:
+        # Positions will not do in SQL: after a join, they count a shared key twice.
+        if len(set(map(str.lower, names))) < len(names):  # nor will these names
+            with relation.arrow(n_rows) as reader:
+                yield from (batch.select(positions) for batch in reader)
+            return
+        quoted = ('"' + names[position].replace('"', '""') + '"' for position in positions)
+        with relation.project(", ".join(quoted)).arrow(n_rows) as reader:
             yield from reader
 
-    return Stream(tuple(relation.columns), read)
+    return Stream(names, read)
 
 
 def _gathered(batches: Iterable[Any], n_rows: int) -> Iterator[Any]:

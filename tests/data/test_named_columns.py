@@ -58,7 +58,10 @@ def test_a_list_with_a_string_for_each_row_holds_labels():
     ("data", "y", "message"),
     [
         (FRAME, "Y", "y names 'Y', but X has no columns of that name. Its columns are .'y', 'a'"),
-        (FRAME, ["y", "z"], "y names 'z'"),
+        (FRAME, ["z", "y"], "y names 'z'"),
+        (FRAME, ("y", "z"), "y names 'z'"),
+        (FRAME, pd.Index(["y", "z"]), "y names 'z'"),
+        (FRAME, ["cat", "dog"], "inconsistent numbers of samples"),
         (FRAME[["y", "a", "y"]], "y", "X has 2 columns of that name"),
         (FRAME[["y"]], "y", r"0 feature\(s\)"),
         (np.eye(3), "y", "X must be a data frame, not ndarray"),

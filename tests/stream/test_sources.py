@@ -186,6 +186,37 @@ def test_a_relation_keeps_its_order_and_its_types():
     np.testing.assert_array_equal(model.apply(relation), model.apply(table))
 
 
+@pytest.mark.parametrize("how", ["left", "outer"])
+def test_a_join_on_a_shared_key_keeps_its_columns_apart(how):
+    left = duckdb.sql('SELECT i % 20 town, i AS "k""m" FROM range(900) t(i)').set_alias("a")
+    right = duckdb.sql("SELECT i town, i % 2 late, i % 7 a FROM range(25) t(i)").set_alias("b")
+    joined = left.join(right, "town", how)
+    model = Regressor().fit(joined, "late")
+    assert_same_model(model, Regressor().fit(joined.to_arrow_table(), "late"))
+    # With a condition, both keys stay. The model needs neither.
+    model = Regressor().fit(joined.project("a, late"), "late")
+    both = left.join(right, "a.town = b.town", how)
+    assert model.score(both, "late") == pytest.approx(model.score(both.to_arrow_table(), "late"))
+
+
+def test_batches_must_have_the_columns_that_were_listed():
+    stream = sources.Stream(("x", "late"), lambda positions, n_rows: [TRIPS.select(["late", "x"])])
+    with pytest.raises(ValueError, match=r"lists the columns .'x', 'late'., but gave .'late'"):
+        next(stream.batches([0, 1]))
+
+
+def test_a_hive_partition_of_nulls(tmp_path):
+    table = TRIPS.select(["x", "town", "late"])
+    ds.write_dataset(
+        table, tmp_path, format="parquet", partitioning=["town"], partitioning_flavor="hive"
+    )
+    dataset = ds.dataset(tmp_path, partitioning=ds.HivePartitioning.discover(infer_dictionary=True))
+    model, whole = Classifier().fit(dataset, "late"), dataset.to_table()
+    assert_same_model(model, Classifier().fit(whole, "late"))
+    assert sorted(model.schema_.column(1).categories) == ["Ayr", "Ely", "Rye", "Wem"]
+    assert model.score(table, "late") == 1
+
+
 def test_a_pandas_index_is_no_feature(tmp_path):
     pd.DataFrame({"x": [1, 2, 3], "y": [0, 0, 1]}, [7, 3, 9]).to_parquet(tmp_path / "a.parquet")
     assert Classifier().fit(ds.dataset(tmp_path), "y").schema_.labels == ("x",)
@@ -225,6 +256,13 @@ def test_wrong_names_are_refused_before_any_row_is_read(settings, arguments, mes
     with pytest.raises((TypeError, ValueError), match=message):
         Classifier(**settings).fit(reader, **arguments)
     assert reader.read_all().num_rows == N_ROWS
+
+
+def test_calls_that_need_their_rows_in_memory_say_so():
+    model = Classifier(max_depth=1).fit(FRAME[FEATURES], FRAME["late"])
+    for call in model.decision_path, lambda X: dtree.explain(model, X):
+        with pytest.raises(TypeError, match="Collect it into memory first"):
+            call(FRAME.lazy().head(1))
 
 
 def test_a_used_reader_is_explained():

@@ -76,6 +76,17 @@ def _arrow_numpy(column: Any) -> np.ndarray:
     return column.to_numpy(zero_copy_only=False)
 
 
+def _without_null_category(chunk: Any) -> Any:
+    """Move a dictionary's nulls to its indices, since pyarrow cannot unite such dictionaries."""
+    if not chunk.dictionary.null_count:
+        return chunk
+    pa, is_known = sys.modules["pyarrow"], _arrow_numpy(chunk.dictionary.is_valid())
+    places = pa.array((is_known.cumsum() - 1).clip(0), chunk.type.index_type, mask=~is_known)
+    return pa.DictionaryArray.from_arrays(
+        places.take(chunk.indices), chunk.dictionary.drop_null(), ordered=chunk.type.ordered
+    )
+
+
 def _arrow_dictionary(column: Any, keep_order: bool = False) -> tuple[Any, np.ndarray]:
     """Return one dictionary for all chunks, and each row's index in it."""
     pa = sys.modules["pyarrow"]
@@ -83,12 +94,12 @@ def _arrow_dictionary(column: Any, keep_order: bool = False) -> tuple[Any, np.nd
         column = column.chunk(0)
     elif hasattr(column, "chunks"):
         # A cast loses the dictionary of a chunk without rows for some index types, so none counts.
-        chunks = [chunk for chunk in column.chunks if len(chunk)]
+        chunks = [_without_null_category(chunk) for chunk in column.chunks if len(chunk)]
         # Together the chunks may have more categories than their own index type can count.
         wide = pa.dictionary(pa.int32(), column.type.value_type)
         column = pa.chunked_array(chunks, column.type).cast(wide).combine_chunks()
         if keep_order and any(chunk.dictionary != column.dictionary for chunk in chunks):
-            orders = [chunk.dictionary.drop_null().to_pylist() for chunk in chunks]
+            orders = [chunk.dictionary.to_pylist() for chunk in chunks]
             order = merge_orders(orders, ordered=True)
             rank_of = {value: rank for rank, value in enumerate(order)}
             ranks = pa.array(map(rank_of.get, column.dictionary.to_pylist()), pa.int32())

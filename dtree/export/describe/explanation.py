@@ -15,6 +15,7 @@ from dtree.export.describe.formulas import Formula
 from dtree.export.describe.memo import Memo
 from dtree.export.describe.wording import MAX_LEVELS, Phrase, Wording, bracketed, plain, spelt
 from dtree.model import FittedModel
+from dtree.stream.sources import is_stream
 from dtree.tree import FRACTIONAL, OBLIQUE, routing
 
 
@@ -156,7 +157,7 @@ def _read_row(model: FittedModel, row: Any) -> Table:
         row = dict(row.items())
     elif hasattr(row, "_asdict") and schema.names is not None:
         row = row._asdict()
-    if not isinstance(row, Mapping) and len(getattr(row, "shape", ())) != 2:
+    if not (isinstance(row, Mapping) or is_stream(row)) and len(getattr(row, "shape", ())) != 2:
         if isinstance(row, str | bytes) or not np.iterable(row):
             raise TypeError(f"row must hold a value for each column, but is {row!r}.")
         row = list(row)
