@@ -157,6 +157,16 @@ class Workers:
             if not helper.cancel():  # a thread that is slow to wake has nothing left to do
                 helper.result()
 
+    def map(self, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """Return ``function(*task)`` for every task, in their order."""
+        results: list[Any] = [None] * len(tasks)
+
+        def keep(index: int, task: tuple[Any, ...]) -> None:
+            results[index] = function(*task)
+
+        self.run(keep, list(enumerate(tasks)))
+        return results
+
     def run_spans(self, function: Callable[[int, int], Any], length: int, work: int) -> None:
         """Call ``function(start, stop)`` over ``range(length)``, which is `work` cells in all."""
         self.run(function, even_spans(length, self.parts_for(work)))

@@ -132,8 +132,15 @@ def jobs() -> Iterator[Job]:
         yield from _training_jobs()
         yield _held_out_job("published sets", _published)
     yield _held_out_job("fresh classes", partial(_fresh, CLASSES))
-    yield _held_out_job("fresh regression", partial(_fresh, REGRESSION), {"shrinkage": None})
-    yield _held_out_job("noisy or small", partial(_fresh, NOISY, "second report"), {"objective": "probability"})
+    yield _held_out_job(
+        "fresh regression",
+        partial(_fresh, REGRESSION),
+        {"shrinkage": None},
+        {"effort": "thorough", "min_evidence": 0},
+    )
+    yield _held_out_job(
+        "noisy or small", partial(_fresh, NOISY, "second report"), {"objective": "probability"}
+    )
     for name, n_classes in (("two classes", 2), ("regression", None)):
         yield Job(
             f"1M x 28, 16 leaves, {name}",

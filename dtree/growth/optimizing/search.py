@@ -91,7 +91,7 @@ class Search:
         """Return the best tree that the search finds from a draft."""
         rows = np.arange(self._views.codes.shape[1], dtype=np.int32)
         node, root = Node(self._coded, rows, 1, True), _Place(rows, draft, max_leaves, max_depth)
-        rivals = self._rivals(root, self._threaded)
+        rivals = self._rivals(root, self._workers.map)
         starts = [self._better(node, draft, rivals[0]) if rivals else draft]
         for rival in [*rivals, draft]:
             if self._is_new(drafts.first_test(rival), map(drafts.first_test, starts)):
@@ -101,24 +101,15 @@ class Search:
         places = [child for root in roots for child in self._divide(root, node)]
         while places:
             if len(places) < self._workers.n_threads:
-                below = [self._descend(place, self._threaded) for place in places]
+                below = [self._descend(place, self._workers.map) for place in places]
             else:
                 places.sort(key=lambda place: -len(place.rows) * place.max_leaves)
-                below = self._threaded(self._descend, [(place, _serial) for place in places])
+                below = self._workers.map(self._descend, [(place, _serial) for place in places])
             places = list(chain(*below))
-        best, *others = self._threaded(self._regrow, [(root, node) for root in roots])
+        best, *others = self._workers.map(self._regrow, [(root, node) for root in roots])
         for other in others:
             best = self._better(node, best, other)
         return best
-
-    def _threaded(self, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[Any]:
-        results: list[Any] = [None] * len(tasks)
-
-        def run(index: int, task: tuple[Any, ...]) -> None:
-            results[index] = function(*task)
-
-        self._workers.run(run, list(enumerate(tasks)))
-        return results
 
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call a method of `Searcher` on one that no other thread is using."""
