@@ -4,9 +4,8 @@ From the leaves up, each subtree is compared with a single leaf and with its hea
 that branch wins, it takes the node's place and is pruned again on all of the node's rows.
 
 In place of recursion, a walk keeps a stack of frames, one for each node on the current path. All
-frames keep their rows in one array. A child's rows are a span of its parent's, unless there are
-fractional instances. Then all rows are copied to the unused end of the array, by branch. The last
-branch is visited first, so that each can put its fractional instances over the rows of the next.
+frames keep their rows in one array. A frame has two spans of it: the rows that took its branch,
+and those whose value was missing, which it shares with its siblings.
 """
 
 import numpy as np
@@ -15,7 +14,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
@@ -32,6 +31,7 @@ cnp.import_array()
 cdef enum:
     NONE = -1
     BLOCK = 256
+    CURSOR_BITS = 21
     ROWS_BETWEEN_SIGNAL_CHECKS = 1 << 22
 
 cdef enum:  # what a walk does
@@ -70,12 +70,19 @@ cdef struct Branch:
     int32_t code
 
 
-cdef struct Frame:
-    Py_ssize_t start  # of its rows
+cdef struct Span:
+    Py_ssize_t start
     Py_ssize_t count
-    Py_ssize_t n_missing  # these rows are copied to `top`
+    double share  # the factor on the weights of its rows
+
+
+cdef struct Frame:
+    Span spans[2]
+    Py_ssize_t count
+    Span missing  # the rows that its node divides among the branches
     Py_ssize_t top  # where unused rows start
-    Py_ssize_t first_branch
+    Py_ssize_t end  # and where they do for its children
+    Py_ssize_t first_branch  # the one before it stands for missing values
     Py_ssize_t n_branches
     Py_ssize_t n_visited
     double known_weight
@@ -107,42 +114,56 @@ cdef inline double weight_of(const Item* items, Py_ssize_t n) noexcept nogil:
     return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
 
 
-cdef void sort_in_two(
-    const Item* items, const int32_t* taken, Py_ssize_t n, Branch* branches, Item* out
+cdef inline void sort_by_branch(
+    const Item* items, const int32_t* taken, Py_ssize_t n, double share, Branch* branches, Item* out
 ) noexcept nogil:
-    """Do as `sort_by_branch` for two branches, with the cursors in registers."""
+    """Copy a share of each row to its branch's `start`, and move that on."""
+    cdef Py_ssize_t to, i
+    cdef Item item
+    for i in range(n):
+        memcpy(&item, &items[i], sizeof(Item))
+        to = branches[taken[i]].start
+        branches[taken[i]].start = to + 1
+        item.weight *= share
+        memcpy(&out[to], &item, sizeof(Item))
+
+
+cdef inline void sort_in_two(
+    const Item* items, const int32_t* taken, Py_ssize_t n, double share, Branch* branches, Item* out
+) noexcept nogil:
+    """Do as `sort_by_branch` for two branches and few rows, with three cursors in one register."""
+    cdef Py_ssize_t first = (branches - 1).start, to, i
+    cdef uint64_t cursors = 0, one = 1, mask = (1 << CURSOR_BITS) - 1
+    cdef unsigned int shift
+    cdef Item item
+    for i in range(2):
+        cursors |= <uint64_t> (branches[i].start - first) << (i + 1) * CURSOR_BITS
+    out += first
+    for i in range(n):
+        memcpy(&item, &items[i], sizeof(Item))
+        shift = (taken[i] + 1) * CURSOR_BITS
+        to = cursors >> shift & mask
+        cursors += one << shift
+        item.weight *= share
+        memcpy(&out[to], &item, sizeof(Item))
+    for i in range(3):
+        (branches - 1)[i].start = first + (cursors >> i * CURSOR_BITS & mask)
+
+
+cdef inline void count_rows(
+    const int32_t* taken, Py_ssize_t n, Branch* branches, Py_ssize_t n_branches
+) noexcept nogil:
     cdef int32_t n_missing = 0, balance = 0
-    cdef Py_ssize_t i, missing = 0, is_missing, is_right
+    cdef Py_ssize_t i
+    if n_branches > 2:
+        for i in range(n):
+            branches[taken[i]].count += 1
+        return
     for i in range(n):
         n_missing += taken[i] < 0
         balance += taken[i]
-    branches[1].count = balance + n_missing
+    (branches - 1).count, branches[1].count = n_missing, balance + n_missing
     branches[0].count = n - n_missing - branches[1].count
-    cdef Py_ssize_t left = n_missing, right = n - branches[1].count
-    for i in range(n):
-        is_missing, is_right = taken[i] >> 1, -(taken[i] + 1 >> 1)  # as masks, to avoid jumps
-        out[left + ((missing - left) & is_missing) + ((right - left) & is_right)] = items[i]
-        missing, right = missing - is_missing, right - is_right
-        left += 1 + is_missing + is_right
-
-
-cdef void sort_by_branch(
-    const Item* items, const int32_t* taken, Py_ssize_t n, Branch* branches, Py_ssize_t n_branches,
-    Item* out,
-) noexcept nogil:
-    """Count each branch's rows, and copy the rows in order of branch, missing values first."""
-    cdef Py_ssize_t i, missing = 0, end = n
-    for i in range(n):
-        if taken[i] != FRACTIONAL:
-            branches[taken[i]].count += 1
-    for i in range(n_branches - 1, -1, -1):
-        end = branches[i].start = end - branches[i].count
-    for i in range(n):
-        if taken[i] == FRACTIONAL:
-            out[missing], missing = items[i], missing + 1
-        else:
-            out[branches[taken[i]].start] = items[i]
-            branches[taken[i]].start += 1
 
 
 @cython.final
@@ -219,9 +240,11 @@ cdef class Raiser:
         self.frames = <Frame*> extend(&self.frame_memory, sizeof(Frame))
         for i in range(n_rows):
             self.items[i] = Item(cases[i], rows[i], i if self.n_outputs > 1 else self.labels[i, 0])
-        self.frames[0] = Frame(0, n_rows, 0, n_rows, 0, 0, 0, 0, 0, True)
+        memset(self.frames, 0, sizeof(Frame))
+        self.frames.spans[0], self.frames.first_branch = Span(0, n_rows, 1), 1
+        self.frames.count, self.frames.top, self.frames.is_whole = n_rows, n_rows, True
         with nogil:
-            self.walk(0, PRUNE)
+            self.walk(0, PRUNE, INFINITY)
         cdef Py_ssize_t[::1] parent = np.full(self.n_nodes, self.n_nodes, np.intp)
         parent[0] = -1
         for i in range(self.n_nodes):
@@ -249,22 +272,25 @@ cdef class Raiser:
         cdef Node* node = NULL if frame.node == NONE else &self.nodes[frame.node]
         cdef double* sums = <double*> self.spare_sums.data
         cdef double weight = 0
-        cdef const Item* items = self.items + frame.start
-        cdef Py_ssize_t i, output
+        cdef const Item* items
+        cdef Span span
+        cdef Py_ssize_t i, k, output
         if mode == PRUNE:
             sums = self.sums + frame.node * self.n_sums
         if mode == TRY_ADDING and node != NULL:
             memcpy(sums, self.sums + frame.node * self.n_sums, self.n_sums * 8)
         else:
             memset(sums, 0, self.n_sums * 8)
-        if self.n_outputs == 1:
-            for i in range(frame.count):
-                sums[items[i].label] += items[i].weight
-        for output in range(self.n_outputs if self.n_outputs > 1 else 0):
-            for i in range(frame.count):
-                sums[output * self.n_classes + self.labels[items[i].label, output]] += (
-                    items[i].weight
-                )
+        for k in range(2):
+            span = frame.spans[k]
+            items = self.items + span.start
+            for i in range(span.count if self.n_outputs == 1 else 0):
+                sums[items[i].label] += items[i].weight * span.share
+            for output in range(self.n_outputs if self.n_outputs > 1 else 0):
+                for i in range(span.count):
+                    sums[output * self.n_classes + self.labels[items[i].label, output]] += (
+                        items[i].weight * span.share
+                    )
         for i in range(self.n_classes):
             weight += sums[i]
         cdef double errors = self.errors_as_leaf(sums, weight)
@@ -286,7 +312,7 @@ cdef class Raiser:
         """List the node's branches and find each row's. A new category gets its own branch."""
         cdef Node* node = &self.nodes[frame.node]
         cdef const Test* test = &self.tests[node.source]
-        cdef const Item* items = self.items + frame.start
+        cdef const Item* items
         cdef bint is_multiway = test.n_levels and test.missing_branch == FRACTIONAL
         cdef int32_t rows[BLOCK]
         cdef double values[BLOCK]
@@ -302,9 +328,12 @@ cdef class Raiser:
             self.add_branch(frame, child, self.nodes[child].code)
             child = self.nodes[child].next_sibling
         while start < frame.count:
-            size = min(frame.count - start, BLOCK)
+            size, items = frame.spans[0].count - start, self.items + frame.spans[0].start + start
+            if size <= 0:
+                size, items = frame.count - start, self.items + frame.spans[1].start - size
+            size = min(size, BLOCK)
             for i in range(size):
-                rows[i] = items[start + i].row
+                rows[i] = items[i].row
             self.matrix.tested_values(test, rows, size, values)
             taken = &self.branch_taken[start]
             if test.n_levels == 0:
@@ -328,25 +357,33 @@ cdef class Raiser:
         """Put the frame's rows in order of branch."""
         self.route(frame, mode)
         self.items = <Item*> extend(&self.item_memory, (frame.top + frame.count) * sizeof(Item))
-        cdef Item* items = self.items + frame.start
-        cdef Item* out = self.items + frame.top
         cdef Branch* branches = self.branches + frame.first_branch
-        cdef Py_ssize_t i, end
-        if frame.n_branches == 2:
-            sort_in_two(items, &self.branch_taken[0], frame.count, branches, out)
-        else:
-            sort_by_branch(
-                items, &self.branch_taken[0], frame.count, branches, frame.n_branches, out
-            )
-        frame.n_missing, frame.known_weight, frame.n_visited = frame.count, 0, 0
+        cdef const int32_t* taken = &self.branch_taken[0]
+        cdef Py_ssize_t start = frame.top, i
+        cdef const Item* items
+        cdef Span span
+        branches[FRACTIONAL].count = 0
+        count_rows(taken, frame.count, branches, frame.n_branches)
+        for i in range(FRACTIONAL, frame.n_branches):
+            branches[i].start, start = start, start + branches[i].count
+        for i in range(2):
+            span = frame.spans[i]
+            items = self.items + span.start
+            if frame.n_branches == 2 and frame.count >> CURSOR_BITS == 0:
+                sort_in_two(items, taken, span.count, span.share, branches, self.items)
+            else:
+                sort_by_branch(items, taken, span.count, span.share, branches, self.items)
+            taken += span.count
+        start, frame.known_weight, frame.n_visited = frame.top, 0, 0
+        frame.missing = Span(start, branches[FRACTIONAL].count, 1)
+        frame.end = frame.top + frame.count
+        if frame.spans[1].count == frame.missing.count == 0:  # so that depth takes no room
+            start, frame.end = frame.spans[0].start, frame.top
+            memcpy(self.items + start, self.items + frame.top, frame.count * sizeof(Item))
+        start += frame.missing.count
         for i in range(frame.n_branches):
-            frame.n_missing -= branches[i].count
-        if frame.n_missing == 0:
-            memcpy(items, out, frame.count * sizeof(Item))
-        end = frame.top + frame.n_missing if frame.n_missing else frame.start
-        for i in range(frame.n_branches):
-            branches[i].start, end = end, end + branches[i].count
-            if frame.n_missing:
+            branches[i].start, start = start, start + branches[i].count
+            if frame.missing.count:
                 branches[i].weight = weight_of(self.items + branches[i].start, branches[i].count)
                 frame.known_weight += branches[i].weight
             if mode == PRUNE and branches[i].node == NONE:
@@ -359,54 +396,40 @@ cdef class Raiser:
                 PyErr_CheckSignals()
         return 0
 
-    cdef Frame* push(self, Py_ssize_t depth, int32_t node) except NULL nogil:
-        """Start a frame without rows, below the one at `depth`. Frames may move."""
+    cdef int push(self, Py_ssize_t depth, int32_t node, Span first, Span second) except -1 nogil:
+        """Start a frame below the one at `depth`. Frames may move."""
         self.frames = <Frame*> extend(&self.frame_memory, (depth + 2) * sizeof(Frame))
-        cdef Frame* above = &self.frames[depth]
-        above[1] = Frame(
-            above.top, 0, 0, above.top, above.first_branch + above.n_branches, 0, 0, 0, node,
-            above.is_whole and above.n_missing == 0,
-        )
-        return above + 1
-
-    cdef int copy_rows(
-        self, Frame* frame, Py_ssize_t start, Py_ssize_t count, double share
-    ) except -1 nogil:
-        self.items = <Item*> extend(&self.item_memory, (frame.top + count) * sizeof(Item))
-        cdef const Item* source = self.items + start
-        cdef Item* out = self.items + frame.top
-        cdef Py_ssize_t i
-        for i in range(count):
-            out[i] = Item(source[i].weight * share, source[i].row, source[i].label)
-        frame.count += count
-        frame.top += count
+        cdef const Frame* above = &self.frames[depth]
+        cdef Frame* frame = <Frame*> memset(&self.frames[depth + 1], 0, sizeof(Frame))
+        frame.spans[0], frame.spans[1], frame.count = first, second, first.count + second.count
+        frame.top, frame.first_branch = above.end, above.first_branch + above.n_branches + 1
+        frame.node, frame.is_whole = node, above.is_whole and above.missing.count == 0
         return 0
 
     cdef int push_branch(self, Py_ssize_t depth, Branch branch) except -1 nogil:
-        cdef Frame* frame = self.push(depth, branch.node)
-        cdef Frame* above = frame - 1
-        frame.start, frame.count = branch.start, branch.count
-        if above.n_missing == 0 or branch.count == 0:
-            return 0
-        frame.top = branch.start + branch.count
-        return self.copy_rows(frame, above.top, above.n_missing, branch.weight / above.known_weight)
+        cdef Span missing = self.frames[depth].missing
+        missing.count *= branch.count > 0
+        if missing.count:
+            missing.share = branch.weight / self.frames[depth].known_weight
+        return self.push(depth, branch.node, Span(branch.start, branch.count, 1), missing)
 
     cdef double errors_if_raised(self, Py_ssize_t depth, Branch heavy) except? -2 nogil:
         """Estimate the errors of a child's subtree on all the rows of the frame at `depth`."""
         cdef Frame above = self.frames[depth]
+        cdef Py_ssize_t first = self.branches[above.first_branch].start
         cdef Py_ssize_t after = heavy.start + heavy.count
-        cdef Frame* frame
-        cdef double errors
-        if not (above.n_missing or self.nodes[heavy.node].has_fractions):
-            frame = self.push(depth, heavy.node)
-            self.copy_rows(frame, above.start, heavy.start - above.start, 1)
-            self.copy_rows(frame, after, above.start + above.count - after, 1)
-            errors = self.walk(depth + 1, TRY_ADDING)
+        cdef double errors, too_many = self.nodes[above.node].errors + self.margin
+        if not (above.missing.count or self.nodes[heavy.node].has_fractions):
+            self.push(
+                depth, heavy.node, Span(first, heavy.start - first, 1),
+                Span(after, first + above.count - after, 1),
+            )
+            errors = self.walk(depth + 1, TRY_ADDING, too_many)
             if errors != GAVE_UP:
                 return errors
-        frame = self.push(depth, heavy.node)
-        frame.start, frame.count = above.start, above.count
-        return self.walk(depth + 1, TRY_ALL)
+        self.push(depth, heavy.node, above.spans[0], above.spans[1])
+        self.frames[depth + 1].top = above.top  # the branches' rows are no longer needed
+        return self.walk(depth + 1, TRY_ALL, too_many)
 
     cdef bint prune_node(self, Py_ssize_t depth) except -1 nogil:
         """Keep a split whose children are pruned, make it a leaf, or raise its heaviest branch.
@@ -422,7 +445,7 @@ cdef class Raiser:
         cdef double lead, as_leaf, as_branch
         memset(sums, 0, self.n_sums * 8)
         node.weight, node.errors, node.count = 0, 0, frame.count
-        node.has_fractions = frame.n_missing > 0
+        node.has_fractions = frame.missing.count > 0
         for i in range(frame.first_branch, frame.first_branch + frame.n_branches):
             branch = self.branches[i]
             child = &self.nodes[branch.node]
@@ -451,18 +474,19 @@ cdef class Raiser:
         cdef Node* node = &self.nodes[frame.node]
         if not frame.is_whole or node.count != frame.count:
             return False
-        cdef double weight = weight_of(self.items + frame.start, frame.count)
+        cdef double weight = weight_of(self.items + frame.spans[0].start, frame.count)
         return fabs(weight - node.weight) <= 1e-12 * weight
 
-    cdef double walk(self, Py_ssize_t root, int mode) except? -2 nogil:
+    cdef double walk(self, Py_ssize_t root, int mode, double too_many) except? -2 nogil:
         """Take the rows of the frame at `root` through its subtree. A trial returns the errors.
 
         A pruning walk starts a trial walk for each branch that it might raise. Trials do not nest.
+        One stops at `too_many` errors, with which the branch could not be raised.
         """
         cdef Py_ssize_t depth = root
         cdef double errors = 0
         cdef Frame* frame
-        while depth >= root:
+        while depth >= root and errors < too_many:
             frame = &self.frames[depth]
             if frame.n_branches == 0:  # it has just been pushed
                 if frame.count == 0 and mode == PRUNE:
@@ -477,13 +501,11 @@ cdef class Raiser:
                     errors += self.weigh_leaf(frame, mode)
                 elif mode != PRUNE or not self.is_unchanged(frame):
                     self.divide(frame, mode)
-                    if mode == TRY_ADDING and frame.n_missing:
+                    if mode == TRY_ADDING and frame.missing.count:
                         return GAVE_UP
             if frame.n_visited < frame.n_branches:
                 frame.n_visited += 1
-                self.push_branch(
-                    depth, self.branches[frame.first_branch + frame.n_branches - frame.n_visited]
-                )
+                self.push_branch(depth, self.branches[frame.first_branch + frame.n_visited - 1])
                 depth += 1
             elif mode == PRUNE and frame.n_branches and self.prune_node(depth):
                 self.frames[depth].n_branches = self.frames[depth].n_visited = 0
