@@ -37,9 +37,9 @@ class ObliqueTreeClassifier(_Oblique, TreeClassifier):
     """A classification tree whose nodes may test a weighted sum of ordered columns.
 
     Each node divides its classes into two groups and fits a linear support vector machine to
-    them. The best cut along that direction competes with the best split of any one column. In a
-    sum, a missing value stands at the mean of the node's training rows. The default pruning is
-    "term_charge".
+    them. The best cut along that direction competes with the best split of any one column. After
+    pruning, by default "term_charge", sweeps fit each test again to suit the subtrees below it. In
+    a sum, a missing value stands at the mean of the rows that the test was fitted to.
 
     Parameters
     ----------
@@ -109,8 +109,9 @@ class ObliqueTreeRegressor(_Oblique, TreeRegressor):
     """A regression tree whose nodes may test a weighted sum of ordered columns.
 
     Each node fits a ridge regression. The best cut along that direction competes with the best
-    split of any one column. In a sum, a missing value stands at the mean of the node's training
-    rows. Leaves predict the mean. The default pruning is "leaf_charge".
+    split of any one column. After pruning, by default "leaf_charge", sweeps fit each test again to
+    suit the subtrees below it. In a sum, a missing value stands at the mean of the rows that the
+    test was fitted to. Leaves predict the mean.
 
     Parameters
     ----------

@@ -28,6 +28,8 @@ _BRIER_SHARE = 0.1
 # The sweeps of a larger fit see about this many rows, or this many for each leaf if that is more.
 MAX_ROWS = 1 << 18
 _ROWS_PER_LEAF = 512
+# Past this factor on the leaves' impurity, the bands have blurred a clean pattern and not noise.
+_MOST_RISE = 2.0
 _WORK_PER_CELL = 40
 _RELATIVE_TIE = 1e-9
 
@@ -52,8 +54,8 @@ def swept(
     """Return the tree after the learner's sweeps, or the same one if they change nothing.
 
     `costs` has the cost of each prediction (column) for each class (row), if not 0 or 1. The sweeps
-    may give up training rows for wider margins. If `is_cautious`, or if they leave a leaf below the
-    learner's least weight, they stand only if the leaves' impurity has not risen.
+    may give up some training rows for wider margins. If `is_cautious`, or if they leave a leaf
+    below the learner's least weight, they stand only if the leaves' impurity has not risen at all.
     """
     _, max_terms = learner.term_columns(sample.schema)
     if not (learner.max_sweeps and max_terms > 1 and tree.node_count > 1):
@@ -76,9 +78,14 @@ def swept(
     if is_light.any():
         is_cautious |= bool(new.n_node_samples[is_light].any())
         new = recount(_without_branches(new, is_light), sample, learner, n_jobs)
-    if is_cautious and new.impurity_decrease().sum() < tree.impurity_decrease().sum():
+    if _leaf_impurity(new) > _leaf_impurity(tree) * (1 if is_cautious else _MOST_RISE):
         return tree
     return settle_tests(new, sample, 0, may_move=False)
+
+
+def _leaf_impurity(tree: Tree) -> float:
+    weights = tree.weighted_n_node_samples
+    return float((tree.impurity * (weights / weights[0]))[tree.n_children == 0].sum())
 
 
 def _drawn(tree: Tree, sample: Sample, n_jobs: int | None) -> Sample:

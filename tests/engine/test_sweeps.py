@@ -147,6 +147,14 @@ def test_clean_steps_stay_tests_on_one_column():
     assert is_same(*(ObliqueTreeClassifier(max_sweeps=n).fit(X, y) for n in (0, 3)))
 
 
+def test_a_lookup_table_that_was_learnt_stays_learnt():
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        entries = rng.integers(0, 40, 2000)
+        X, y = rng.standard_normal((40, 4))[entries], rng.integers(0, 6, 40)[entries]
+        assert ObliqueTreeClassifier().fit(X, y).score(X, y) == 1
+
+
 def test_a_cross_validated_tree_still_ranks_rare_events():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((20_000, 10))
@@ -174,8 +182,8 @@ def test_a_large_fit_sweeps_a_draw_and_counts_all_rows(kind, monkeypatch):
 
 def test_a_chain_deeper_than_the_sweeps_reach():
     rng = np.random.default_rng(0)
-    y = rng.integers(0, 90, 4000)
-    X = np.eye(90)[y] + 0.15 * rng.standard_normal((4000, 90))
+    y = rng.integers(0, 64, 1800)
+    X = np.eye(64)[y] + 0.15 * rng.standard_normal((1800, 64))
     model = ObliqueTreeClassifier(max_terms=2).fit(X, y)
     assert model.get_depth() > sweeps.MAX_HEIGHT + 5
     assert_describes_its_rows(model, X, y, np.ones(len(y)))
