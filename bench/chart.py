@@ -13,6 +13,8 @@ from bench import RELEASE
 from bench.report import digits, duration
 
 OURS, PEER, INK = "#0072B2", "#B4B9C0", "#24292F"
+# With a fixed salt and no date, the same results give the same file.
+STYLE: Any = {"font.size": 9, "text.color": INK, "svg.hashsalt": "dtree"}
 NAMES = {"LightGBM": "LightGBM (binned)"}
 
 
@@ -56,9 +58,7 @@ def main() -> None:
     parser.add_argument("image", type=Path, nargs="?", default=Path("docs/images/benchmark.svg"))
     arguments = parser.parse_args()
     arguments.image.parent.mkdir(parents=True, exist_ok=True)
-    # A fixed salt and no date: the same results give the same file.
-    style = {"font.size": 9, "text.color": INK, "svg.hashsalt": "dtree"}
-    with matplotlib.rc_context(style):
+    with matplotlib.rc_context(STYLE):
         figure = draw(json.loads(arguments.results.read_text()))
         figure.savefig(arguments.image, metadata={"Date": None})
 

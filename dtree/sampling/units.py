@@ -2,7 +2,7 @@
 
 Copies of a row, as from oversampling, are one unit: apart, they would let a tree validate on what
 it has memorised. Rows that are equal by chance are separate cases, and so are the cases that a
-weight stands for. docs/choosing.md gives the rules that tell the two apart.
+weight stands for. docs/pruning.md gives the rules that tell the two apart.
 """
 
 from collections.abc import Callable
