@@ -36,7 +36,7 @@ class Stream(NamedTuple):
     ) -> Generator[tuple[int, dict[int, Any]], None, None]:
         """Yield each batch's number of rows, and its columns at some positions."""
         wanted = sorted(set(positions)) or [0]  # rows are counted in a column
-        labels, is_empty = self.header(wanted).labels, True
+        labels, is_empty = tuple(self.labels[position] for position in wanted), True
         for frame in self.read(wanted, max(BATCH_CELLS // len(wanted), LEAST_BATCH_ROWS)):
             source = open_source(frame)
             if source.labels != labels:
