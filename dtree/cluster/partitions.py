@@ -221,7 +221,7 @@ class Partitions:
         unread = {name for name, is_read in (("X", with_X), ("groups", with_groups)) if not is_read}
         frames = [name for name in self._frames if name not in unread]
         others = {name: pieces for name, pieces in self._others.items() if name not in unread}
-        bundles = self._bundle(tuple(frames)) if frames else [()] * self.count
+        bundles: Sequence[Any] = self._bundle(tuple(frames)) if frames else [()] * self.count
         each = [functions] * self.count if callable(functions) else functions
         return [
             call(

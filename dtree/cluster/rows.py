@@ -27,15 +27,14 @@ from dtree.sample import Summary
 from dtree.threads import Workers
 from dtree.tree import Tree
 
-# The defaults of the keys "dtree.step-size" and "dtree.subtree-size" in Dask's configuration.
-_SIZES = {"step-size": "32 MiB", "subtree-size": "128 MiB"}
+_STEP_BYTES = 1 << 25
+_LEAST_SUBTREE_BYTES = 1 << 24
 # Fractional instances multiply, so a step holds no more rows than the root, or than this.
 _LEAST_STEP_ROWS = 1 << 20
 
 
-def configured_bytes(name: str) -> int:
-    """Return one of the sizes that Dask's configuration may set."""
-    return parse_bytes(dask.config.get(f"dtree.{name}", _SIZES[name]))
+def _configured_bytes(name: str, default: int) -> int:
+    return parse_bytes(dask.config.get(f"dtree.{name}", default))
 
 
 class ClusterRows(Rows):
@@ -54,8 +53,8 @@ class ClusterRows(Rows):
     def attach(self, persisted: Sequence[Delayed], has_rules: bool) -> None:
         """Take the shards, and describe the root. `has_rules` if a pruner may stop growth."""
         self._sharded = Sharded(self.plan, persisted)
-        outline = self._sharded.describe_root()
-        self.root, lows, self._least_amount, self._row_bytes, self.facts = outline
+        self._outline = outline = self._sharded.describe_root()
+        self.root, lows, self.facts = outline.root, outline.lows, outline.facts
         # Those rules, and ID3's limit on fractional instances, must see the whole tree as it grows.
         has_missing = any(own.has_missing for own in self.facts.values())
         self._hands_over = not (has_rules or (isinstance(self.learner, Id3Learner) and has_missing))
@@ -65,7 +64,8 @@ class ClusterRows(Rows):
 
     def first_frontier(self) -> Frontier:
         """Return the root, with its histograms."""
-        sharded, root, most_bytes = self._sharded, self.root, max(configured_bytes("step-size"), 1)
+        sharded, root, outline = self._sharded, self.root, self._outline
+        most_bytes = max(_configured_bytes("step-size", _STEP_BYTES), 1)
         histograms, parts = sharded.sum_histograms(
             sharded.root_parts(root), root, np.arange(1), self.plan.is_weighted
         )
@@ -74,14 +74,15 @@ class ClusterRows(Rows):
         problem_for = partial(
             self.describe_problem,
             histogram_of=lambda column: bins[layout.bins_of(column)],
-            least_amount=self._least_amount,
+            least_amount=outline.least_amount,
         )
         kernels = Kernels(problem_for(layout), Workers(1))
         refiner = Refiner(layout, problem_for, most_bytes) if self.bins.is_mixed.any() else None
         if self._hands_over:
             whole = WholeFit(self.summary, self.learner, layout, root, self._category_options)
-            limit = configured_bytes("subtree-size")
-            self._subtrees = Subtrees(sharded, whole, self._row_bytes, limit)
+            # A worker that could read the largest partition has room for a node of that size.
+            limit = _configured_bytes("subtree-size", max(outline.read_bytes, _LEAST_SUBTREE_BYTES))
+            self._subtrees = Subtrees(sharded, whole, outline.row_bytes, limit)
         most_rows = max(self.summary.n_rows, _LEAST_STEP_ROWS)
         shared = Shared(sharded, kernels, refiner, self._subtrees, most_bytes, most_rows)
         return ClusterFrontier(shared, root, 0, histograms, parts)

@@ -41,9 +41,9 @@ def _merge_records(plan: Plan, first: np.ndarray, *others: np.ndarray) -> np.nda
 
 
 def _merge_roots(plan: Plan, *parts: Outline) -> Outline:
-    roots, lows, amounts, sizes, facts = zip(*parts, strict=True)
-    root = _merge_records(plan, *roots)
-    return Outline(root, np.min(lows, axis=0), min(amounts), max(sizes), merge_facts(facts))
+    roots, lows, amounts, row_bytes, read_bytes, facts = zip(*parts, strict=True)
+    root, sizes = _merge_records(plan, *roots), (max(row_bytes), max(read_bytes))
+    return Outline(root, np.min(lows, axis=0), min(amounts), *sizes, merge_facts(facts))
 
 
 def check_counts(counts: np.ndarray, nodes: np.ndarray) -> None:

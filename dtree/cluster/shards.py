@@ -72,6 +72,7 @@ class Shard(NamedTuple):
     weights: np.ndarray | None
     lows: np.ndarray
     facts: dict[int, Facts]
+    read_bytes: int
     keys: np.ndarray | None = None
     sample_weight: np.ndarray | None = None
 
@@ -131,8 +132,8 @@ class Outline(NamedTuple):
         The record of all the rows, and the lowest value in each bin.
     least_amount : float
         The least positive weight x target, if the objective needs it.
-    row_bytes : int
-        What it takes to hand one row over to another worker.
+    row_bytes, read_bytes : int
+        The size of a row that is handed over to another worker, and of the largest partition.
     facts : dict
         What each column's values are like.
     """
@@ -141,6 +142,7 @@ class Outline(NamedTuple):
     lows: np.ndarray
     least_amount: float
     row_bytes: int
+    read_bytes: int
     facts: dict[int, Facts]
 
 
@@ -166,6 +168,12 @@ class FinerBins(NamedTuple):
     sums: np.ndarray
 
 
+def _count_bytes(values: Any) -> int:
+    if isinstance(values, list):
+        return sum(map(_count_bytes, values))
+    return 0 if values is None else values.data.nbytes  # of an array or a sparse matrix
+
+
 def make_shard(plan: Plan, sample: Sample) -> Shard:
     """Bin a partition's training rows."""
     table = sample.own_table()
@@ -183,8 +191,11 @@ def make_shard(plan: Plan, sample: Sample) -> Shard:
     targets, weights = (None if own is None else own.copy() for own in (targets, weights))
     labels = sample.y.astype(np.min_scalar_type(plan.n_classes)) if targets is None else None
     facts = find_facts(table, range(table.n_columns), None)
+    read_bytes = _count_bytes(sample.table.values)
     buffer = np.lib.stride_tricks.as_strided(codes, [codes.size + CODE_PADDING], [codes.itemsize])
-    shard = Shard(plan, sample.n_rows, buffer, values, labels, targets, weights, lows, facts)
+    shard = Shard(
+        plan, sample.n_rows, buffer, values, labels, targets, weights, lows, facts, read_bytes
+    )
     if not plan.counts_units:
         return shard
     given = sample.sample_weight
@@ -207,11 +218,10 @@ def describe_shard(shard: Shard) -> Outline:
     root = describe_root(plan.problem(), batch, plan.learner.seed, Workers(1))
     needs_counts = plan.learner.objective.needs_counts
     least = least_amount(shard.targets, shard.weights) if needs_counts else 0
-    moved = [batch.label_array, batch.target_array, batch.weight_array]
-    moved += shard.values if isinstance(shard.values, list) else [shard.values]
+    moved = [batch.label_array, batch.target_array, batch.weight_array, shard.values]
     moved += [] if plan.learner.max_bins is None else [shard.codes]
-    n_bytes = sum(array.nbytes for array in moved if array is not None)
-    return Outline(root, shard.lows, least, n_bytes // shard.n_rows, shard.facts)
+    row_bytes = _count_bytes(moved) // shard.n_rows
+    return Outline(root, shard.lows, least, row_bytes, shard.read_bytes, shard.facts)
 
 
 def root_part(root: np.ndarray, shard: Shard) -> Part:

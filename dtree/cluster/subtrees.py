@@ -27,10 +27,10 @@ from dtree.sample import Summary
 from dtree.threads import Workers
 from dtree.tree import Tree, offsets_of, ranges
 
-_GROUPS_PER_LIMIT = 4  # small nodes share a task, up to this part of the limit
+_MOST_DEPTH = 64  # below a node, as far as its cost goes
 # Rough costs, as the bytes of rows that could be moved in the same time: of a byte of one shard's
 # histograms, if those are whole counts and otherwise; of refining a node; and of one task.
-_COUNTS_COST, _SUMS_COST, _REFINING_COST, _TASK_COST = 0.1, 0.4, 5e5, 5e5
+_COUNTS_COST, _SUMS_COST, _REFINING_COST, _TASK_COST = 0.1, 0.4, 5e5, 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,27 +152,34 @@ class Subtrees:
     def _whole_on_workers(self) -> Delayed:
         return delayed(self._whole, traverse=False).persist()
 
+    def _count_splits(self, counts: np.ndarray, depth_left: float) -> np.ndarray:
+        """Return about the most splits that the limits allow below nodes of so many rows."""
+        learner, share = self._whole.learner, counts / self._whole.summary.n_rows
+        least_rows = max(learner.limits.min_samples_split, 2 * learner.limits.min_samples_leaf)
+        by_leaves = share * (getattr(learner, "max_leaf_nodes", None) or np.inf)
+        return np.clip(np.minimum(counts / least_rows, by_leaves), 1, 2.0**depth_left - 1)
+
     def pays(self, nodes: np.ndarray, depth: int, histogram_bytes: np.ndarray) -> np.ndarray:
         """Return the mask of nodes that fit, and whose rows cost less to move than their steps."""
-        learner, counts = self._whole.learner, nodes["count"]
-        limits, share = learner.limits, counts / self._whole.summary.n_rows
-        n_splits = np.minimum(
-            counts / max(limits.min_samples_split, 2 * limits.min_samples_leaf),
-            2.0 ** min((limits.max_depth or np.inf) - depth, 64) - 1,
-        )
-        n_splits = np.minimum(n_splits, share * (getattr(learner, "max_leaf_nodes", 0) or np.inf))
-        plan, n_shards = self._sharded.plan, len(self._sharded.shards)
+        plan, n_shards, counts = self._sharded.plan, len(self._sharded.shards), nodes["count"]
+        n_bytes, tasks = counts * self._row_bytes, n_shards * _TASK_COST
+        if not (fits := n_bytes <= self._most_bytes).any():
+            return fits
+        depth_left = min((plan.learner.limits.max_depth or np.inf) - depth, _MOST_DEPTH)
+        n_splits = self._count_splits(counts, depth_left)
         byte_cost = _COUNTS_COST if has_exact_sums(plan.problem(), plan.is_weighted) else _SUMS_COST
-        cost = n_shards * histogram_bytes * byte_cost + _REFINING_COST * (learner.max_bins is None)
-        n_bytes = counts * self._row_bytes
-        savings = np.maximum(n_splits, 1) * cost - n_bytes
-        pays = (savings > 0) & (n_bytes <= self._most_bytes)
-        # Unless that ends the steps, it adds a task for each shard.
-        return pays & (pays.all() or savings[pays].sum() > n_shards * _TASK_COST)
+        cost = n_shards * histogram_bytes * byte_cost
+        cost += _REFINING_COST * (plan.learner.max_bins is None)
+        savings = n_splits * cost - n_bytes * (1 + tasks / self._most_bytes)
+        # The tasks of the steps themselves are saved only if no node stays.
+        if fits.all() and savings.sum() + 2 * tasks * np.log2(n_splits.max() + 1) > 0:
+            return fits
+        pays = fits & (savings > 0)
+        return pays & (savings[pays].sum() > tasks)
 
     def groups(self, counts: np.ndarray) -> list[np.ndarray]:
         """Return the places of the nodes, of so many rows each, that are to share a task."""
-        room, filled = self._most_bytes / self._row_bytes / _GROUPS_PER_LIMIT, np.inf
+        room, filled = self._most_bytes / self._row_bytes, np.inf
         groups: list[list[int]] = []
         for place in counts.argsort().tolist():
             if filled + counts[place] > room:
