@@ -120,7 +120,9 @@ class Workers:
 
     def parts_for(self, work: int) -> int:
         """Return how many tasks to cut `work` cells into."""
-        threads = max(min(self.n_threads, work // MIN_WORK_PER_THREAD), 1)
+        if work < MIN_WORK_PER_THREAD:
+            return 1
+        threads = min(self.n_threads, work // MIN_WORK_PER_THREAD)
         return threads * (work // (threads * MAX_WORK_PER_TASK) + 1)
 
     def run(self, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]]) -> None:

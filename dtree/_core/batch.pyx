@@ -7,6 +7,8 @@ cimport numpy as cnp
 
 from dtree._core.memory cimport data_of
 
+from dtree._core.offsets import offsets_of
+
 cnp.import_array()
 
 
@@ -42,9 +44,9 @@ cdef class Batch:
 
     def reserve_indices(self, counts):
         """Return where the indices of nodes with so many rows are to start."""
-        ends = self.n_indexed_rows + counts.cumsum()
-        self.n_indexed_rows += counts.sum()
-        return (ends - counts) * self.n_indices
+        starts = self.n_indexed_rows + offsets_of(counts)
+        self.n_indexed_rows = starts[len(counts)]
+        return starts[:len(counts)] * self.n_indices
 
     def use_cells(self, cells):
         """Attach the uint64 cells of a sparse matrix, which presorted nodes carry along."""

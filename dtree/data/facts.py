@@ -32,7 +32,11 @@ def find_facts(table: Table, columns: Sequence[int], rows: np.ndarray | None) ->
     elif isinstance(values, np.ndarray):
         are_floats = may_miss = [values.dtype.kind == "f"] * len(columns)
         # One vectorised pass over the array is quicker than a strided pass over each column.
-        if values.dtype.kind == "f" and 16 * len(columns) >= table.n_columns:
+        if (
+            values.dtype.kind == "f"
+            and 16 * len(columns) >= table.n_columns
+            and values.size > _LONG_ROW
+        ):
             may_miss = _columns_with_nan(values)[positions].tolist()
     else:
         return _sparse_facts(values if rows is None else values[rows], positions)

@@ -50,15 +50,15 @@ def scan_columns(Matrix matrix, const cnp.intp_t[::1] columns, rows, may_miss, m
 
     A column is read only until all that the two masks allow has been found in it.
     """
-    cdef int[::1] sought = np.asarray(
-        NOT_BINARY + MISSING * np.asarray(may_miss) + FRACTION * np.asarray(may_be_fractional),
-        np.intc,
-    )
-    cdef int[::1] found = np.zeros(columns.shape[0], np.intc)
+    cdef int[:, ::1] kinds = np.zeros((2, columns.shape[0]), np.intc)
+    cdef int* sought = &kinds[0, 0]
+    cdef int* found = &kinds[1, 0]
     cdef const int32_t* chosen = <const int32_t*> data_of(rows)
     cdef Py_ssize_t n_rows = matrix.n_rows if rows is None else len(rows), start = 0, size, i
     cdef double values[BLOCK]
     cdef bint is_open = True
+    for i in range(columns.shape[0]):
+        sought[i] = NOT_BINARY + MISSING * may_miss[i] + FRACTION * may_be_fractional[i]
     with nogil:
         while start < n_rows and is_open:
             size, is_open = min(n_rows - start, BLOCK), False
