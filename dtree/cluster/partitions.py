@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import dask
@@ -72,19 +72,18 @@ def _in_order(name: str, piece: Any, X: Any) -> Any:
     return _aligned(name, piece, [X.index], may_count_rows=False)
 
 
-def _in_content_order(data: dict[str, Any]) -> dict[str, Any]:
-    """Return a partition's data in an order that holds even if Dask shuffles it anew each time."""
-    import pandas as pd
+def _in_content_order(pieces: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return a partition's frames in an order that holds even if Dask shuffles them anew."""
+    from pandas.util import hash_pandas_object
 
-    pieces = {name: piece for name, piece in data.items() if hasattr(piece, "iloc")}
-    keys = {name: pd.util.hash_pandas_object(own, index=False) for name, own in pieces.items()}
-    # Groups only break ties, since most passes do not read them.
-    order = np.lexsort([keys[name] for name in reversed(Inputs._fields) if name in keys])
-    return data | {name: piece.iloc[order] for name, piece in pieces.items()}
+    if len(set(map(len, pieces))) > 1:  # the first pass over them reports this
+        return pieces
+    order = np.lexsort([hash_pandas_object(piece, index=False) for piece in pieces])
+    return tuple(piece.iloc[order] for piece in pieces)
 
 
 def _in_partition(
-    index: int, function: Callable[..., Any], frames: list[str], sorts: bool, *pieces: Any
+    index: int, function: Callable[..., Any], frames: list[str], unread: set[str], *pieces: Any
 ) -> Any:
     """Call a function on one partition's data, given the frames' tuple and a dict of the rest."""
     data = dict(zip(frames, pieces[0], strict=True)) | pieces[1]
@@ -94,9 +93,8 @@ def _in_partition(
             raise ValueError(f"inconsistent numbers of samples, {lengths}.")
         if "X" in frames:
             data |= {name: _in_order(name, data[name], data["X"]) for name in pieces[1]}
-        if not any(lengths.values()):
-            return None
-        return function(**_in_content_order(data) if sorts else data)
+        given = {name: piece for name, piece in data.items() if name not in unread}
+        return function(**given) if any(lengths.values()) else None
     except (TypeError, ValueError) as error:
         raise blame(f"In partition {index}", error) from None
 
@@ -127,15 +125,19 @@ class Partitions:
     """The rows of a Dask X, with the matching rows of y, the weights and the groups.
 
     Those may be Dask collections that are divided as X is, Dask arrays of known chunks, or
-    data in memory. If `needs_order`, the rows of a shuffled X come in one order in every pass.
+    data in memory. A shuffle may divide and order rows otherwise each time that it runs. So if
+    `has_passes`, a shuffled X is persisted, with each partition in the order of its rows' hashes.
     """
 
-    def __init__(self, inputs: Inputs, needs_order: bool = False) -> None:
+    def __init__(self, inputs: Inputs, has_passes: bool = False) -> None:
         X, y = inputs.X, inputs.y
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         self.X, self.y = by_rows(X), y
-        self._sorts = needs_order and self._is_shuffled
+        steps = self.X.expr.lower_completely().walk() if is_frame(self.X) else ()
+        kinds = {type(step).__name__ for step in steps}
+        self.is_shuffled = any("Shuffle" in kind or "P2P" in kind for kind in kinds)
+        self._persists = has_passes and self.is_shuffled
         self.has_groups = inputs.groups is not None
         # Dask's optimiser moves a choice of columns ahead of a repartition by size, which then cuts
         # X and y in different places. Such frames are read as they are written.
@@ -143,12 +145,13 @@ class Partitions:
         optimised = all(len(_pieces(frame)) == frame.npartitions for frame in frames)
         self._pieces = partial(_pieces, optimised=optimised)
         self.count = len(self._pieces(self.X))
-        self._frames: dict[str, Any] = {}
+        given = inputs._replace(X=self.X)._asdict()
+        self._frames = {name: data for name, data in given.items() if is_frame(data)}
         self._bundles: dict[tuple[str, ...], list[Delayed]] = {}
         self._others: dict[str, list[Any]] = {}
-        for name, data in inputs._replace(X=self.X)._asdict().items():
+        for name, data in given.items():
             if is_frame(data):
-                self._frames[name], count = data, len(self._pieces(data))
+                count = len(self._pieces(data))
             elif data is not None:
                 self._others[name] = _pieces(data) if name == "X" else self._divide(name, data)
                 count = len(self._others[name])
@@ -158,26 +161,29 @@ class Partitions:
                     "frame, or divide them alike."
                 )
 
-    @cached_property
-    def _is_shuffled(self) -> bool:
-        steps = self.X.expr.lower_completely().walk() if is_frame(self.X) else ()
-        return any(word in type(step).__name__ for step in steps for word in ("Shuffle", "P2P"))
+    def _of_each(self, function: Callable[[Any], Any]) -> tuple[Any, ...]:
+        """Return the result of a function for each partition of X."""
+        if self.is_shuffled:
+            pieces = [call(itemgetter(0), own) for own in self._bundle(tuple(self._frames))]
+        else:
+            pieces = self._pieces(self.X)
+        return dask.compute(*(call(function, piece) for piece in pieces))
 
     @cached_property
     def _lengths(self) -> tuple[int, ...]:
         if not is_frame(self.X) and self.X.shape[0] == self.X.shape[0]:
             return self.X.chunks[0]
-        return dask.compute(*(call(len, piece) for piece in self._pieces(self.X)))
+        return self._of_each(len)
 
     @cached_property
     def _indexes(self) -> tuple[Any, ...]:
-        return dask.compute(*(call(attrgetter("index"), piece) for piece in self._pieces(self.X)))
+        return self._of_each(attrgetter("index"))
 
     def _divide(self, name: str, data: Any) -> list[Any]:
         if isinstance(data, int | float) or getattr(data, "ndim", 1) == 0:
             return [np.asarray(data)] * self.count
         has_labels = hasattr(data, "iloc") and not _counts_rows(data.index)
-        if not has_labels and self._is_shuffled:
+        if not has_labels and self.is_shuffled:
             raise ValueError(
                 f"X comes from a shuffle, a sort or a join, so its rows have no fixed order, and "
                 f"{name} has no index to match them by. Take {name} from the same Dask frame."
@@ -205,7 +211,10 @@ class Partitions:
             first, *rest = (self._frames[name] for name in names)
             options = {"enforce_metadata": False, "transform_divisions": False}
             together = first.map_partitions(_together, *rest, meta=first._meta, **options)
-            self._bundles[names] = self._pieces(together)
+            bundles = self._pieces(together)
+            if self._persists:
+                bundles = list(dask.persist(*(call(_in_content_order, own) for own in bundles)))
+            self._bundles[names] = bundles
         return self._bundles[names]
 
     def map(
@@ -219,13 +228,14 @@ class Partitions:
         They are passed by name, if there are any. An empty partition gives None.
         """
         unread = {name for name, is_read in (("X", with_X), ("groups", with_groups)) if not is_read}
-        frames = [name for name in self._frames if name not in unread]
+        # A sort of fewer columns would be divided at other quantiles, so all of them are read.
+        frames = [name for name in self._frames if name not in unread or self.is_shuffled]
         others = {name: pieces for name, pieces in self._others.items() if name not in unread}
         bundles: Sequence[Any] = self._bundle(tuple(frames)) if frames else [()] * self.count
         each = [functions] * self.count if callable(functions) else functions
         return [
             call(
-                partial(_in_partition, index, function, frames, self._sorts),
+                partial(_in_partition, index, function, frames, unread),
                 bundle,
                 {name: pieces[index] for name, pieces in others.items()},  # type: ignore[arg-type]
             )

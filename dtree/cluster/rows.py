@@ -5,15 +5,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import dask
 import numpy as np
 from dask.delayed import Delayed
-from dask.utils import parse_bytes
 
 from dtree._core.table.prepared import Layout
 from dtree.cluster import evidence
 from dtree.cluster.frontier import ClusterFrontier, Shared
 from dtree.cluster.refinement import Refiner
+from dtree.cluster.settings import Settings
 from dtree.cluster.sharded import Sharded
 from dtree.cluster.shards import Plan
 from dtree.cluster.subtrees import Subtrees, WholeFit
@@ -27,14 +26,9 @@ from dtree.sample import Summary
 from dtree.threads import Workers
 from dtree.tree import Tree
 
-_STEP_BYTES = 1 << 25
 _LEAST_SUBTREE_BYTES = 1 << 24
 # Fractional instances multiply, so a step holds no more rows than the root, or than this.
 _LEAST_STEP_ROWS = 1 << 20
-
-
-def _configured_bytes(name: str, default: int) -> int:
-    return parse_bytes(dask.config.get(f"dtree.{name}", default))
 
 
 class ClusterRows(Rows):
@@ -65,7 +59,7 @@ class ClusterRows(Rows):
     def first_frontier(self) -> Frontier:
         """Return the root, with its histograms."""
         sharded, root, outline = self._sharded, self.root, self._outline
-        most_bytes = max(_configured_bytes("step-size", _STEP_BYTES), 1)
+        most_bytes, limit = Settings.read()
         histograms, parts = sharded.sum_histograms(
             sharded.root_parts(root), root, np.arange(1), self.plan.is_weighted
         )
@@ -80,8 +74,8 @@ class ClusterRows(Rows):
         refiner = Refiner(layout, problem_for, most_bytes) if self.bins.is_mixed.any() else None
         if self._hands_over:
             whole = WholeFit(self.summary, self.learner, layout, root, self._category_options)
-            # A worker that could read the largest partition has room for a node of that size.
-            limit = _configured_bytes("subtree-size", max(outline.read_bytes, _LEAST_SUBTREE_BYTES))
+            if limit is None:  # a worker that could read a partition has room for as large a node
+                limit = max(outline.read_bytes, _LEAST_SUBTREE_BYTES)
             self._subtrees = Subtrees(sharded, whole, outline.row_bytes, limit)
         most_rows = max(self.summary.n_rows, _LEAST_STEP_ROWS)
         shared = Shared(sharded, kernels, refiner, self._subtrees, most_bytes, most_rows)

@@ -12,14 +12,13 @@ import numpy as np
 from dtree.cluster.division import Division, count_rows
 from dtree.cluster.folds import Divider
 from dtree.cluster.inspection import Findings, Inspection
-from dtree.cluster.partitions import Partitions, by_rows, call, is_frame, total
+from dtree.cluster.partitions import Partitions, call, total
 from dtree.cluster.refusals import check_for_dask
 from dtree.cluster.rows import ClusterRows
 from dtree.cluster.shards import Plan, make_shard
 from dtree.cluster.targets import find_classes, make_reader
 from dtree.cluster.validation import held_rows, sums_on_workers
 from dtree.data import Schema
-from dtree.data.labels import marked_columns, plain_labels
 from dtree.growth.learners import Learner
 from dtree.growth.loop import StoppingRule, grow
 from dtree.model.observed import leaf_totals
@@ -91,18 +90,16 @@ class ClusterTraining(DividedRows):
     """Training rows that stay on Dask's workers."""
 
     def __init__(self, inputs: Inputs, recipe: Recipe, pruner: Pruner, needs: Needs) -> None:
-        check_for_dask(recipe, pruner, needs)
-        reader, X, marks = recipe.reader, by_rows(inputs.X), recipe.reader.categorical_features
-        # This checks the marks before any partition is read.
-        marked_columns(marks, X.shape[1], plain_labels(X.columns) if is_frame(X) else None)
-        partitions = Partitions(inputs, needs_order=True)
+        check_for_dask(inputs.X, recipe, pruner, needs)
+        reader = recipe.reader
+        partitions = Partitions(inputs, has_passes=True)
         classes = find_classes(partitions) if reader.is_classifier else None
         targets = make_reader(partitions, classes, reader)
         counts = count_rows(partitions, targets)
         inspection = Inspection(
             partitions, targets, [Division(count, count) for count in counts], recipe.max_bins
         )
-        found = inspection.first_look(marks)
+        found = inspection.first_look(reader.categorical_features)
         schema = found.draft.settle()
         self._divider = Divider(partitions, targets, schema, counts, recipe.seed_for(needs))
         if needs.held_out:

@@ -17,9 +17,7 @@ class _Multiway(TreeClassifier):
 
     def _needs_rows(self) -> str | None:
         if self.max_bins is None:  # only CART's gain has bounds that rule bins out
-            return (
-                f"{type(self).__name__} sorts all rows unless it has max_bins (set it to 255, say)"
-            )
+            return f"{type(self).__name__} sorts all rows unless it has max_bins. Try max_bins=255"
         return None
 
 

@@ -136,6 +136,19 @@ def test_partitions_that_the_optimiser_would_change(change):
     assert Classifier(**SMALL).fit(X, y).score(X, y) > 0.97
 
 
+@pytest.mark.parametrize("sort", ["set_index", "sort_values"])
+def test_sorted_files_whose_quantiles_depend_on_the_columns_read(sort, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(9000, 6))).add_prefix("x")
+    dd.from_pandas(frame.assign(y=frame["x0"] > 0), 6).to_parquet(tmp_path)
+    lazy = getattr(dd.read_parquet(tmp_path), sort)("x1")
+    assert Classifier(max_depth=2).fit(lazy, "y").score(lazy, "y") == 1
+
+
+def test_a_bad_setting_is_named_before_any_work():
+    with dask.config.set({"dtree.step-size": "lots"}), pytest.raises(ValueError, match="step-size"):
+        Classifier().fit(unreadable(), "odd")
+
+
 @pytest.mark.parametrize(("kind", "y"), [(Classifier, "label"), (Regressor, "target")])
 def test_copies_counts_and_groups_are_held_out_as_in_memory(kind, y, monkeypatch):
     model = kind(pruning="reduced_error", **SMALL)

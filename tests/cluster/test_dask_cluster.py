@@ -73,17 +73,18 @@ def test_the_default_estimator_with_cross_validation(client):
     ("model", "message"),
     [
         (dtree.DecisionTreeClassifier(splitter="random"), "splitter="),
-        (dtree.DecisionTreeClassifier(pruning=CostComplexity(cv=KFold())), "give cv a number"),
+        (dtree.DecisionTreeClassifier(pruning=CostComplexity(cv=KFold())), "Give cv a number"),
         (dtree.DecisionTreeClassifier(pruning="error_based"), "subtree_raising=False"),
         (dtree.DecisionTreeClassifier(categorical_features=["nope"]), "no column of X"),
         (dtree.DecisionTreeRegressor(criterion="absolute_error"), "needs medians"),
+        (dtree.DecisionTreeClassifier(monotonic_cst=[1]), "monotonic_cst"),
         (dtree.ID3Classifier(), "unless it has max_bins"),
         (dtree.C45Classifier(), "unless it has max_bins"),
         (dtree.C45Classifier(max_bins=8), "subtree_raising=False"),
         (dtree.ObliqueTreeClassifier(), "fits directions"),
-        (dtree.OptimizedTreeClassifier(), "with a Dask collection"),
-        (dtree.OptimizedTreeRegressor(), "with a Dask collection"),
-        (dtree.LinearTreeRegressor(), "with a Dask collection"),
+        (dtree.OptimizedTreeClassifier(), "on a Dask collection"),
+        (dtree.OptimizedTreeRegressor(), "on a Dask collection"),
+        (dtree.LinearTreeRegressor(), "on a Dask collection"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_task_runs(client, model, message):

@@ -81,3 +81,12 @@ def test_a_frequent_row_has_a_bin_to_itself():
         x = np.where(rng.random(n) < 0.02, frequent, rng.normal(size=n))[:, None]
         model = Classifier(max_bins=255, max_depth=3).fit(x, x[:, 0] == frequent)
         assert model.score(x, x[:, 0] == frequent) > 0.9998  # a bin has 0.4% of the rows
+
+
+@pytest.mark.parametrize("groups", [None, "shop"])
+def test_the_hold_out_of_a_shuffled_frame_depends_on_its_rows_alone(groups):
+    frame = pd.concat([FRAME, FRAME[::9]])[["x", "z", "wood", "label", "shop"]]
+    lazy, model = dd.from_pandas(frame, 3), Classifier(pruning="reduced_error", max_depth=4)
+    first = clone(model).fit(lazy.shuffle("shop"), "label", groups=groups)
+    other = lazy.shuffle("wood").repartition(npartitions=5)
+    assert_same_model(model.fit(other, "label", groups=groups), first, exactly=True)
