@@ -151,6 +151,8 @@ def checked_pruner(recipe: Recipe, setting: Any, validation: Inputs) -> tuple[Pr
     needs = pruner.needs(recipe.context)
     if validation.is_empty:
         return pruner, needs
+    if recipe.linear:
+        raise ValueError(f"{owner} takes no validation rows: it prunes on its training rows.")
     if not needs.takes_validation:
         raise ValueError(
             f"X_val, y_val or sample_weight_val was passed, but pruning={setting!r} uses no "

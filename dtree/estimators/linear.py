@@ -9,6 +9,7 @@ from dtree.estimators.base import Marks, Shrinkage
 from dtree.estimators.cart import count_rows
 from dtree.estimators.regressor import TreeRegressor
 from dtree.growth.learners import CartLearner, Learner
+from dtree.linear.columns import count_cases
 from dtree.linear.design import MOST_TERMS
 from dtree.model import fitted_model
 from dtree.model.linear import MISSING, NUMBER
@@ -63,13 +64,14 @@ class LinearTreeRegressor(TreeRegressor):
     Parameters
     ----------
     max_leaf_nodes : int, default=8
-        Most leaves, up to 1,024.
+        Most leaves, from 1 to 1,024.
     max_terms : int, optional
         Most terms in a leaf, beside the intercept. There are never more than 128.
     max_depth : int, optional
         Most tests on a path. By default there is no limit.
     min_weight_leaf : float, default=10
-        Fewest cases in a leaf. `sample_weight` counts cases.
+        Fewest cases in a leaf. Whole weights of which the least is 1 count cases; under others,
+        the rows count as their effective sample size.
     min_samples_leaf : int or float, default=1
         Fewest rows in a leaf, whatever they weigh; a float is a part of all rows.
     min_weight_fraction_leaf : float, default=0.0
@@ -98,7 +100,7 @@ class LinearTreeRegressor(TreeRegressor):
     """
 
     _allowed: ClassVar = SHARED | {
-        "max_leaf_nodes": (whole(2, _MOST_LEAVES),),
+        "max_leaf_nodes": (whole(1, _MOST_LEAVES),),
         "max_terms": (NONE, whole(1)),
         "min_weight_leaf": (real(0),),
         "min_samples_leaf": (whole(1), fraction(or_one=False)),
@@ -138,7 +140,7 @@ class LinearTreeRegressor(TreeRegressor):
     def _learner(self, summary: Summary) -> Learner:
         min_samples_leaf = count_rows(self.min_samples_leaf, summary.n_rows)
         settings = self._shared_settings(min_samples_leaf=min_samples_leaf)
-        part = self.min_weight_leaf * summary.case_weight / summary.total_weight * (1 - 1e-9)
+        part = self.min_weight_leaf / count_cases(summary) * (1 - 1e-9)
         part = min(max(part, self.min_weight_fraction_leaf), 1.0)
         return CartLearner(
             **settings | {"limits": replace(settings["limits"], min_weight_fraction=part)},
@@ -178,16 +180,20 @@ class LinearTreeRegressor(TreeRegressor):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the variance between the leaves' means and of their terms."""
+        """Each column's share of the variance that the tests and the leaves' terms explain."""
         model = fitted_model(self)
         tree, linear = model.tree, model.linear
         assert linear is not None
-        means, parents = tree.value[:, 0, 0], tree.parent[1:]
-        owners = np.repeat(np.arange(tree.node_count), linear.n_terms)
-        in_leaf = tree.n_children[owners] == 0
-        halves = np.append(means[1:] / 2 - means[parents] / 2, linear.spreads[in_leaf] / 2)
-        nodes = np.append(np.arange(1, tree.node_count), owners[in_leaf])
-        shares = tree.weighted_n_node_samples[nodes] / tree.weighted_n_node_samples[0]
-        variances = shares * (halves / (np.abs(halves).max(initial=0) or 1)) ** 2
-        columns = np.append(tree.feature[parents], linear.features[in_leaf])
+        means, weights = tree.value[:, 0, 0] / 2, tree.weighted_n_node_samples
+        steps, spreads = np.append(0, means[1:] - means[tree.parent[1:]]), linear.spreads / 2
+        unit = max(np.abs(steps).max(), spreads.max(initial=0)) or 1
+        owners, shares = np.repeat(np.arange(tree.node_count), linear.n_terms), weights / weights[0]
+        by_term = shares[owners] * (spreads / unit) ** 2
+        by_node = np.bincount(owners, by_term, tree.node_count)
+        # A test also gets what it lets the terms explain, as where a slope turns.
+        by_test = tree.sum_over_children(shares * (steps / unit) ** 2)
+        by_test = by_test + (tree.sum_over_children(by_node) - by_node).clip(0)
+        is_split, in_leaf = tree.n_children > 0, tree.n_children[owners] == 0
+        columns = np.append(tree.feature[is_split], linear.features[in_leaf])
+        variances = np.append(by_test[is_split], by_term[in_leaf])
         return np.bincount(columns, variances, tree.n_features) / (variances.sum() or 1)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from dtree._core.linear.columns import explained_variances, gathered, ranges_within
+from dtree._core.linear.columns import copy_cells, explained_variances, ranges_within
 from dtree._core.table.matrix import Matrix
-from dtree.sample import Sample
+from dtree.sample import Sample, Summary
 from dtree.threads import Workers
 
 # A category needs so many cases, and such a part of the weight, for a term of its own.
 _LEAST_CASES, _LEAST_SHARE = 5, 0.005
-# An outlier lies this many times the width of the middle 90% beyond it, as so many rows show it.
+# An outlier is this many widths of the middle 90% beyond it. So many rows estimate that middle.
 _FENCE, _ROWS_FOR_FENCES = 10, 200
 
 
@@ -21,7 +21,12 @@ def scales_for(lows: Any, highs: Any) -> np.ndarray:
     return np.ldexp(1.0, -np.frexp(np.maximum(-lows, highs))[1].clip(-1000, 1000))
 
 
-def drawn(sample: Sample, n_rows: int) -> Sample:
+def count_cases(sample: Sample | Summary) -> float:
+    """Return the number of cases that the rows stand for."""
+    return sample.total_weight / sample.case_weight
+
+
+def subsample(sample: Sample, n_rows: int) -> Sample:
     """Return at most so many of a sample's rows, always the same."""
     if sample.n_rows <= n_rows:
         return sample
@@ -32,7 +37,7 @@ def drawn(sample: Sample, n_rows: int) -> Sample:
 def dense_columns(sample: Sample, columns: np.ndarray) -> np.ndarray:
     """Return a copy of some columns, of shape (len(columns), n_rows)."""
     rows = np.arange(sample.n_rows, dtype=np.int32) if sample.rows is None else sample.rows
-    return gathered(Matrix(sample.table.values), columns, rows)
+    return copy_cells(Matrix(sample.table.values), columns, rows)
 
 
 class Columns:
@@ -47,9 +52,12 @@ class Columns:
         targets = self._sample.y[:, 0] * scales_for(*self._sample.summary.target_range or (0, 0))
         return targets - np.average(targets, weights=self._weights)
 
-    def ranges(self, columns: np.ndarray, fences: np.ndarray) -> tuple[np.ndarray, ...]:
+    def ranges(
+        self, columns: np.ndarray, fences: np.ndarray | None = None
+    ) -> tuple[np.ndarray, ...]:
         """Return the least and greatest values between two lines of fences, and which have NaN."""
         sample, parts = self._sample, []
+        fences = np.tile([[-np.inf], [np.inf]], len(columns)) if fences is None else fences
         find = partial(ranges_within, self.matrix, columns, fences, sample.rows)
         work = sample.n_rows * len(columns) // 16
         self._workers.run_spans(lambda *span: parts.append(find(*span)), sample.n_rows, work)
@@ -70,7 +78,7 @@ class Columns:
 
         One value such as -9999 would otherwise flatten its column's slope.
         """
-        values = np.sort(dense_columns(drawn(self._sample, _ROWS_FOR_FENCES), columns))
+        values = np.sort(dense_columns(subsample(self._sample, _ROWS_FOR_FENCES), columns))
         n_known = values.shape[1] - np.isnan(values).sum(axis=1)
         places = np.arange(len(columns)), np.array([n_known // 20, n_known - 1 - n_known // 20])
         low, high = values[places].clip(lows, highs)
@@ -115,7 +123,7 @@ class Columns:
     def frequent_categories(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the column and the code of each category that may have a term."""
         sample, total = self._sample, self._weights.sum()
-        least = total * max(_LEAST_SHARE, _LEAST_CASES * sample.case_weight / sample.total_weight)
+        least = total * max(_LEAST_SHARE, _LEAST_CASES / count_cases(sample))
         owners, codes = [], []
         for column in np.flatnonzero(sample.schema.n_categories).tolist():
             sums = self._category_sums(column, self._weights)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dtree._core.linear.columns import standardise
-from dtree.linear.columns import Columns, dense_columns, scales_for
+from dtree.linear.columns import Columns, count_cases, dense_columns, scales_for
 from dtree.model.linear import MISSING, NUMBER
 from dtree.sample import Sample
 from dtree.threads import Workers
@@ -41,14 +41,19 @@ class Design:
     indicator_of: np.ndarray
 
     @property
+    def target(self) -> int:
+        """The variable that is the target, and so the count of numbers. The constant follows it."""
+        return len(self.lows) - 1
+
+    @property
     def predictors(self) -> np.ndarray:
         """All variables but the target and the constant."""
-        return np.delete(np.arange(len(self.features)), [len(self.lows) - 1, len(self.lows)])
+        return np.delete(np.arange(len(self.features)), [self.target, self.target + 1])
 
     def standardised(self, sample: Sample, variables: np.ndarray) -> np.ndarray:
         """Return a line for each of some ascending predictors, with 0 for a missing number."""
         lines = dense_columns(sample, self.features[variables])
-        numbers = variables[variables < len(self.lows), None]
+        numbers = variables[variables < self.target, None]
         held, marks = lines[: len(numbers)], lines[len(numbers) :]
         held.clip(self.lows[numbers], self.highs[numbers], out=held)
         held *= self.scales[numbers]
@@ -63,19 +68,18 @@ def choose_design(sample: Sample, weights: np.ndarray, workers: Workers) -> Desi
     schema, columns = sample.schema, Columns(sample, weights, workers)
     least, greatest = sample.summary.target_range or (0, 0)
     numbers = np.flatnonzero(schema.n_categories == 0).astype(np.int32)
-    # Picking many of very many columns would let the models fit a few rows' noise.
-    most = int(np.clip(sample.total_weight / sample.case_weight / 8, 16, MOST_TERMS))
+    cases = count_cases(sample)
     if columns.matrix.is_sparse and len(numbers) > MOST_TERMS:
-        numbers = _best(columns.explained_in_sparse(), most)
+        numbers = _most_telling(columns.explained_in_sparse(), cases)
 
-    lows, highs, has_missing = columns.ranges(numbers, np.outer([-np.inf, np.inf], numbers >= 0))
+    lows, highs, has_missing = columns.ranges(numbers)
     kept = np.flatnonzero((lows < highs) | (has_missing & (lows == highs)))
     owners, codes = columns.frequent_categories()
     if len(kept) + len(codes) > MOST_TERMS:
         explained = [columns.explained(numbers[kept], lows[kept], highs[kept])]
         for column in np.unique(owners).tolist():
             explained.append(columns.explained_by_categories(column, codes[owners == column]))
-        best = _best(np.concatenate(explained), most)
+        best = _most_telling(np.concatenate(explained), cases)
         chosen = best[best >= len(kept)] - len(kept)
         kept, owners, codes = kept[best[best < len(kept)]], owners[chosen], codes[chosen]
 
@@ -103,6 +107,8 @@ def choose_design(sample: Sample, weights: np.ndarray, workers: Workers) -> Desi
     )
 
 
-def _best(explained: np.ndarray, count: int) -> np.ndarray:
+def _most_telling(explained: np.ndarray, cases: float) -> np.ndarray:
     """Return the positions of the greatest amounts, ascending. NaN comes last."""
-    return np.sort(np.argsort(-explained, kind="stable")[:count]).astype(np.int32)
+    # Picking many of very many columns would let the models fit a few rows' noise.
+    count = min(max(MOST_TERMS**3 / len(explained) ** 2, cases / 8, 16), MOST_TERMS)
+    return np.sort(np.argsort(-explained, kind="stable")[: int(count)]).astype(np.int32)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtree._core.linear.columns import strongest_pair
 from dtree._core.table.prepared import PreparedTable
 from dtree.finishing import finish
 from dtree.growth.learners import CartLearner
 from dtree.growth.local import LocalRows
 from dtree.growth.loop import grow
-from dtree.linear.columns import drawn
+from dtree.linear.columns import count_cases, subsample
 from dtree.linear.design import choose_design
 from dtree.linear.nodes import NodeFits, relative_weights
 from dtree.model import FittedModel
@@ -24,9 +25,8 @@ from dtree.tree import Tree
 
 # A large sample picks what to grow on by a trial with few rows and leaves.
 _LEAST_ROWS_FOR_A_TRIAL, _TRIAL_ROWS, _TRIAL_LEAVES = 6000, 2000, 4
-# The residuals get no tree if the trend leaves this part of the variance, so that they are much
-# like y, or if the tree of y saves this part of what a trend with all its terms leaves.
-_WEAK_TREND, _GOOD_SAVING = 0.8, 0.25
+# If a linear model leaves this part of the variance, its residuals are too like y to get a tree.
+_WEAK_TREND = 0.8
 # A product of two variables is sought in so many rows. It is tried if it stands out from the noise
 # by 4 standard errors, and explains this part of what the splits so far do.
 _PRODUCT_ROWS, _LEAST_EVIDENCE, _LEAST_PART = 400, 16, 0.6
@@ -45,18 +45,16 @@ def fit_linear(recipe: Recipe, training: LocalTraining) -> FittedModel:
     A tree of y suits a y that changes by regime. One of a linear model's residuals finds what a
     strong trend would hide. One of the residuals times a variable finds where its slope changes.
     """
-    assert recipe.linear is not None
-    sample, max_terms = training.sample, recipe.linear.max_terms
+    sample = _with_effective_cases(training.sample)
     with Workers(recipe.n_jobs) as workers:
         fitter = _Fitter(recipe, sample, workers)
         trial = sample
         if sample.n_rows >= _LEAST_ROWS_FOR_A_TRIAL:
-            trial = drawn(sample, _TRIAL_ROWS)
+            trial = subsample(sample, _TRIAL_ROWS)
             trial = replace(trial, table=trial.own_table(), rows=None)
         first = fitter.grow(trial, _Target())
         trees, trend = {_Target(): first}, fitter.trend(first)
-        is_good = first.saving >= _GOOD_SAVING * first.root_cost and len(trend.codes) < max_terms
-        if first.root_cost < _WEAK_TREND * first.variance and not is_good:
+        if first.root_cost < _WEAK_TREND * first.variance:
             trees[_Target(trend)] = fitter.grow(trial, _Target(trend))
         saving = max(fits.saving for fits in trees.values())
         for variable in fitter.strongest_product(trial, trend, _LEAST_PART * saving):
@@ -67,18 +65,30 @@ def fit_linear(recipe: Recipe, training: LocalTraining) -> FittedModel:
         best = trees[target] if trial is sample else fitter.grow(sample, target)
     tree = best.counted_tree()
     top = tree.collapse(best.stays_split)
-    model = finish(recipe, training, Pruned(top), sample.case_weight)
+    model = finish(recipe, training, Pruned(top), training.sample.case_weight)
     return replace(model, linear=best.models.take(tree.nodes_of_top(top)))
 
 
 def refit_linear(recipe: Recipe, tree: Tree, sample: Sample) -> LinearModels:
     """Return the models of a tree that was counted from a sample."""
+    sample = _with_effective_cases(sample)
     with Workers(recipe.n_jobs) as workers:
         models = _Fitter(recipe, sample, workers).fit_nodes(tree, sample).models
     sources = np.arange(tree.node_count)
     for node in np.flatnonzero(tree.n_node_samples == 0).tolist():
         sources[node] = sources[tree.parent[node]]
     return models.take(sources)
+
+
+def _with_effective_cases(sample: Sample) -> Sample:
+    """Return the sample with as many cases as Kish's effective size, unless its weights are counts.
+
+    Survey weights or amounts of money would otherwise pass for evidence, and the models overfit.
+    """
+    weights = sample.weights
+    if weights is None or (weights.min() == 1 and not (weights % 1).any()):
+        return sample
+    return replace(sample, case_weight=float(np.sum(weights / sample.total_weight * weights)))
 
 
 class _Fitter:
@@ -103,26 +113,24 @@ class _Fitter:
         return sample.y[:, 0] * scale - np.concatenate(predicted) * scale
 
     def strongest_product(self, sample: Sample, trend: LinearModels, least: float) -> list[int]:
-        """Return two variables whose product explains a mean square of the residuals, or none."""
-        sample, variables = drawn(sample, _PRODUCT_ROWS), self._design.predictors
+        """Return two variables whose product explains over `least` of the residuals, or none."""
+        sample, variables = subsample(sample, _PRODUCT_ROWS), self._design.predictors
         if len(variables) < 2:
             return []
         weights = sample.weights_or_ones / sample.total_weight
         residuals = self._residuals(sample, trend)
         residuals -= residuals @ weights
         lines = self._design.standardised(sample, variables)
-        squares = lines * lines * np.sqrt(weights)
-        explained = ((lines * (weights * residuals)) @ lines.T) ** 2
-        explained = np.triu(explained / (squares @ squares.T).clip(1), 1)
-        pair = np.unravel_index(explained.argmax(), explained.shape)
+        first, second, explained = strongest_pair(lines, residuals, weights)
         # The test allows for a noise that differs from row to row.
-        products = residuals * lines[pair[0]] * lines[pair[1]]
-        noise = products**2 @ weights * sample.case_weight / sample.total_weight
-        is_strong = (
-            explained[pair] > max(least, 1e-20)
-            and (products @ weights) ** 2 > _LEAST_EVIDENCE * noise
+        products = residuals * lines[first] * lines[second]
+        noise = products**2 @ weights / count_cases(sample)
+        is_clear = (products @ weights) ** 2 > _LEAST_EVIDENCE * noise
+        return (
+            variables[[first, second]].tolist()
+            if is_clear and explained > max(least, 1e-20)
+            else []
         )
-        return variables[list(pair)].tolist() if is_strong else []
 
     def grow(self, sample: Sample, target: _Target) -> NodeFits:
         """Grow a tree on a target, and fit its nodes to y."""
@@ -146,6 +154,6 @@ class _Fitter:
         """Return the root's model, with the bounds of the whole sample in place of a trial's."""
         root, design = fits.models.take(np.zeros(1, np.intp)), self._design
         is_number = root.codes == NUMBER
-        places = design.features[: len(design.lows) - 1].searchsorted(root.features[is_number])
+        places = design.features[: design.target].searchsorted(root.features[is_number])
         root.lows[is_number], root.highs[is_number] = design.lows[places], design.highs[places]
         return replace(root, least=design.lows[-1:], greatest=design.highs[-1:])

@@ -7,6 +7,7 @@ import numpy as np
 from dtree._core.linear.moments import Moments, group_by_node
 from dtree._core.linear.ridge import NodeModels
 from dtree._core.table.matrix import Matrix
+from dtree.linear.columns import count_cases
 from dtree.linear.design import Design
 from dtree.model.linear import LinearModels
 from dtree.sample import Sample
@@ -15,8 +16,8 @@ from dtree.tree import Tree, routing
 
 # A leaf's rows are summed in parts, which do not depend on the number of threads.
 _LEAST_ROWS_IN_A_PART, _MOST_PARTS = 4096, 128
-# New rows often fall outside the range of a few, so it is widened by this many parts in n, but not
-# beyond the root's.
+# New rows often fall outside the range of a few. So each end of the range of n cases moves out by
+# this number over n of its width, but not beyond the root's range.
 _MARGIN = 8
 _LEAST_SAVING = 1e-10  # of the root's variance; less is rounding error
 
@@ -54,9 +55,9 @@ class NodeFits:
         self._moments = self._count(sample, weights, workers)
         self._total_weight = weights.sum()
         self._cases = tree.weighted_n_node_samples / sample.case_weight
-        case_weight = sample.case_weight / sample.total_weight * self._total_weight
+        case_weight = self._total_weight / count_cases(sample)
         self._fits = NodeModels(self._moments, tree.parent, case_weight, strength, max_terms)
-        self.variance = self._fits.deviations[0, len(design.lows) - 1] ** 2
+        self.variance = self._fits.deviations[0, design.target] ** 2
         self.root_cost = self._fits.costs[0] / self._total_weight
         self.stays_split, self.saving = self._prune()
 
@@ -97,7 +98,7 @@ class NodeFits:
         """Return the tree with the mean and variance of the targets, whatever it grew on."""
         n_nodes, scale = self._tree.node_count, self._design.scales[-1]
         means = self._moments.arrays()[0][:n_nodes, -1] / scale
-        deviations = np.asarray(self._fits.deviations)[:, len(self._design.lows) - 1] / scale
+        deviations = np.asarray(self._fits.deviations)[:, self._design.target] / scale
         with np.errstate(over="ignore"):
             variances = np.minimum(deviations**2, np.finfo(np.float64).max)
         return self._tree.replace(value=means[:, None, None], impurity=variances)
@@ -116,20 +117,21 @@ class NodeFits:
             array[:, :n_scaled] = scaled.clip(low[0], high[0]) / design.scales
         scales = np.append(design.scales, np.ones(len(design.features) - n_scaled))
         slopes = np.asarray(fits.slopes)
-        levels = np.asarray(fits.levels).clip(low[0, -1], high[0, -1]) / target_scale
+        least, greatest = lows[:, design.target].copy(), highs[:, design.target].copy()
         with np.errstate(all="ignore"):
+            levels = (np.asarray(fits.levels) / target_scale).clip(least, greatest)
             means = (origins + fits.means / scales).clip(lows, highs)
             weights = np.ldexp(slopes, np.frexp(scales)[1] - np.frexp(target_scale)[1])
             sizes = np.where(weights != 0, np.abs(weights) * np.maximum(-lows, highs), 0)
             # If a sum might overflow in these units, the node predicts a constant.
             weights[~np.isfinite(2 * sizes.sum(axis=1) + np.abs(levels))] = 0
-            spreads = np.abs(slopes) * fits.deviations / target_scale
+            spreads = np.asarray(fits.spreads) / target_scale
         terms = weights.nonzero()
         return LinearModels(
             np.count_nonzero(weights, axis=1),
             levels - (weights * np.where(weights != 0, means, 0)).sum(axis=1),
-            lows[:, n_scaled - 1].copy(),
-            highs[:, n_scaled - 1].copy(),
+            least,
+            greatest,
             design.features[terms[1]],
             design.codes[terms[1]],
             *(array[terms] for array in (weights, lows, highs, origins, spreads)),

@@ -99,6 +99,13 @@ class FittedModel:
         in_leaves = self.linear.columns_in(tree.n_children == 0)
         return tuple(sorted({*tree.router.tested_columns, *in_leaves}))
 
+    @property
+    def has_terms(self) -> bool:
+        """Whether some leaf's prediction depends on the row."""
+        return self.linear is not None and bool(
+            self.linear.n_terms[self.tree.n_children == 0].any()
+        )
+
     def values(self, table: Table, n_jobs: int | None = None) -> np.ndarray:
         """Return each row's class shares or target, of shape (n_rows, n_outputs, max_n_classes)."""
         if self.linear is None:

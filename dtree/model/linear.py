@@ -12,12 +12,12 @@ from dtree.data import Table
 from dtree.threads import MIN_WORK_PER_THREAD, Workers
 from dtree.tree import offsets_of, ranges
 
-__all__ = ["MISSING", "NUMBER", "LinearModels", "Term"]
+__all__ = ["MISSING", "NUMBER", "LeafTerm", "LinearModels"]
 
 NODE_FIELDS = ("n_terms", "intercept", "least", "greatest")
 
 
-class Term(NamedTuple):
+class LeafTerm(NamedTuple):
     """One entry of each of the arrays that `LinearModels` has by term."""
 
     feature: int
@@ -42,7 +42,7 @@ class LinearModels:
     lows, highs, fills : ndarray of shape (n_terms.sum(),)
         A `NUMBER` is held between the first two, and stands at the third if it is missing.
     spreads : ndarray of shape (n_terms.sum(),)
-        The standard deviation of the term over the node's training rows.
+        The root of the variance that the term explains beyond those chosen before it.
     """
 
     n_terms: np.ndarray
@@ -73,11 +73,11 @@ class LinearModels:
     def _evaluator(self) -> Evaluator:
         return Evaluator(self)
 
-    def terms(self, node: int) -> list[Term]:
+    def terms(self, node: int) -> list[LeafTerm]:
         """Return a node's terms."""
         own = slice(*self.offsets[node : node + 2])
         arrays = self.features, self.codes, self.weights, self.lows, self.highs, self.fills
-        return list(map(Term, *(array[own].tolist() for array in arrays)))
+        return list(map(LeafTerm, *(array[own].tolist() for array in arrays)))
 
     def take(self, nodes: np.ndarray) -> "LinearModels":
         """Return the models of some nodes."""

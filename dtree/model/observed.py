@@ -27,6 +27,11 @@ class Observed(NamedTuple):
     value: np.ndarray
 
     @property
+    def case_weight(self) -> float:
+        """The weight of one case: 1, unless the mean weight is less."""
+        return min(self.weight[0] / self.n_rows[0], 1.0)
+
+    @property
     def class_counts(self) -> np.ndarray:
         """The weight of each class, in the shape of `value`."""
         return whole_if_close(self.value * self.weight[:, None, None])

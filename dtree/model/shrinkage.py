@@ -10,6 +10,9 @@ from dtree.model.monotonic import constrained
 from dtree.tree import Tree
 
 AUTO_STRENGTH = 5.0
+# A split that takes a large node's few odd rows has a large gain, but says little about them.
+_EVIDENCE_PER_CASE = 5.0
+_PRIOR_DEGREES = 4.0  # how many cases the node's own impurity counts for in the estimate of noise
 _LEAST_LEAD = 1e-5  # above every tie tolerance, and above the rounding of float32
 
 
@@ -31,14 +34,19 @@ def shrunk(model: FittedModel, strength: float, directions: np.ndarray | None) -
 
 
 def _lost_parts(model: FittedModel, strength: float) -> np.ndarray:
-    """Return the part of the step from each node to its children that shrinkage takes away."""
+    """Return the part of the step to each node from its parent that shrinkage takes away."""
     tree, observed = model.tree, model.observed
     # Class weights add no evidence, so the cases are those observed.
-    cases = observed.weight / min(observed.weight[0] / observed.n_rows[0], 1.0)
+    cases = observed.weight / observed.case_weight
     with np.errstate(all="ignore"):
         remaining = tree.sum_over_children(tree.share * tree.impurity) / tree.impurity
         remaining[tree.impurity == np.finfo(np.float64).max] = np.nan
         evidence = cases * (1 - remaining).clip(0)
+        if model.classes is None:  # A large step is no noise, so the children's spread counts too.
+            degrees = (cases - tree.n_children).clip(0)
+            evidence *= (degrees + _PRIOR_DEGREES) / (cases * remaining + _PRIOR_DEGREES)
+        evidence = evidence[tree.parent]
+        evidence = np.minimum(evidence, _EVIDENCE_PER_CASE * cases)
         # An impurity that is 0, or beyond the range of a float, tells nothing of the noise.
         return np.nan_to_num(strength / (evidence + strength))
 
@@ -49,7 +57,7 @@ def _pulled(tree: Tree, lost: np.ndarray) -> np.ndarray:
     value, blend, least, most = (own.copy() for _ in range(4))
     for nodes in tree.depth_slices[1:]:
         parents, here = tree.parent[nodes], own[nodes]
-        part = lost[parents, None, None]
+        part = lost[nodes, None, None]
         with np.errstate(over="ignore"):
             stepped = value[parents] + (1 - part) * here - (1 - part) * own[parents]
         # Shortened steps can add up to a negative share or rate. A blend of the values on the path

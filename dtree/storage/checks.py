@@ -110,7 +110,10 @@ def checked_linear(arrays: Mapping[str, np.ndarray], tree: Tree, schema: Schema)
     require(
         ((linear.lows <= linear.fills) & (linear.fills <= linear.highs)).all()
         and ((linear.lows < linear.highs) & (linear.weights != 0)).all()
-        and (linear.least <= linear.greatest).all(),
+        and (linear.least <= linear.greatest).all()
+        and (linear.intercept.clip(linear.least, linear.greatest) == linear.intercept)[
+            linear.n_terms == 0
+        ].all(),
         "a linear model's bounds are out of order",
     )
     return linear

@@ -47,7 +47,7 @@ def test_every_node_without_shrinkage_is_least_squares(n_rows):
     is_missing = rng.random(n_rows) < 0.2
     frame = pd.DataFrame({"a": X[:, 0], "b": np.where(is_missing, np.nan, X[:, 1] + 1e6)})
     frame = frame.assign(c=X[:, 2], wood=np.where(is_oak, "oak", "elm"))
-    y += 3 * is_oak + 4 * is_missing + X[:, 0] + 3 * X[:, 2]
+    y += 3 * is_oak + 4 * is_missing + X[:, 0] + 6 * X[:, 1] + 3 * X[:, 2]
     model = Linear(max_leaf_nodes=2, shrinkage=None).fit(frame, y, weights)
     assert model.get_n_leaves() == 2
     for own in (model, model.collapse(0)):
@@ -142,6 +142,7 @@ def test_columns_that_are_hardly_ever_known_do_no_harm():
 def test_few_rows_and_many_columns_stay_accurate():
     assert held_out(lambda X: X[:, :5].sum(axis=1), 200, 20)[1] > 0.97
     assert held_out(lambda X: X[:, 300:305].sum(axis=1), 400, 500)[1] > 0.95
+    assert held_out(lambda X: X[:, :100].sum(axis=1), 300, 129)[1] > 0.9
 
 
 def test_an_outlier_does_not_flatten_a_slope():
@@ -179,6 +180,45 @@ def test_predictions_stay_in_the_training_range_whatever_the_input():
     for x_unit, y_unit in [(1, 1), (1e-300, 1e300), (1e300, 1e-300), (1, 5e306)]:
         predicted = Linear().fit(X * x_unit, y * y_unit).predict(wild) / y_unit
         assert y.min() - 1e-9 <= predicted.min() < predicted.max() <= y.max() + 1e-9
+
+
+def test_weights_that_are_not_counts_add_no_evidence():
+    X, y = regimes(200, 12, noise=3)
+    plain = Linear().fit(X, y).predict(X)
+    for weight in (2, 2.5, 1000):
+        assert_allclose(Linear().fit(X, y, np.full(200, weight)).predict(X), plain)
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(800, 20)), rng.normal(size=800), rng.lognormal(5, 1.5, 400)
+    assert Linear().fit(X[:400], y[:400], weights).score(X[400:], y[400:]) > -0.1
+
+
+def test_more_leaves_fit_a_smooth_function_better():
+    def signal(X):
+        return 3 * np.sin(X[:, 0] * 2) + X[:, 1] ** 2 + 3 * X[:, 2] + 2 * X[:, 3]
+
+    assert held_out(signal, 4000, max_leaf_nodes=32)[1] > 0.97
+
+
+def test_one_leaf_is_a_linear_model_and_its_names_are_no_arithmetic():
+    X = pd.DataFrame({"net-gross": np.arange(40.0)})
+    assert Linear(max_leaf_nodes=1).fit(X, X["net-gross"] > 19).get_n_leaves() == 1
+    assert (
+        dtree.export_rules(Linear().fit(X, 1 - 2 * X["net-gross"]))[0].text
+        == "always 1 - 2*(net-gross)"
+    )
+
+
+def test_a_constant_leaf_prints_its_value():
+    X = np.arange(40.0)[:, None]
+    assert dtree.leaf_table(Linear().fit(X, 1.0 * (X[:, 0] > 19)))["prediction"] == ["0", "1"]
+
+
+def test_importances_allow_for_a_turning_slope_and_for_near_copies():
+    X = regimes(2000)[0]
+    turning = Linear().fit(X, np.sign(X[:, 0]) * X[:, 1])
+    assert_allclose(turning.feature_importances_, [0.5, 0.5, 0, 0], atol=0.02)
+    y, X[:, 1] = X[:, 1] + 3 * X[:, 2], X[:, 0] + X[:, 1] / 100
+    assert Linear().fit(X, y).feature_importances_[2] == pytest.approx(0.9, abs=0.02)
 
 
 def test_weights_count_as_copies():

@@ -32,9 +32,17 @@ def test_a_step_keeps_the_part_that_the_formula_gives():
     X, y = column([0, 0, 0, 1, 1]), np.array([1.0, 2, 3, 7, 9])
     gain = 5 * y.var() - 3 * y[:3].var() - 2 * y[3:].var()
     for setting, strength in [("auto", 5), (0.5, 0.5)]:
-        kept = gain / (gain + strength * y.var())
+        noise, sizes = (5 * y.var() - gain + 4 * y.var()) / (5 - 2 + 4), np.array([3, 2])
+        kept = np.minimum(gain / (gain + strength * noise), sizes / (sizes + strength / 5))
         predicted = Regressor(shrinkage=setting).fit(X, y).predict([[0], [1]])
         assert_allclose(predicted, y.mean() + kept * (np.array([2, 8]) - y.mean()))
+
+
+def test_a_tiny_leaf_is_unsure_however_large_its_parent():
+    X = column(range(5000))
+    for n_odd, claim in [(1, 0.5), (3, 0.75)]:
+        model = Classifier(shrinkage="auto").fit(X, X[:, 0] < n_odd)
+        assert model.predict_proba([[0]])[0, 1] == pytest.approx(claim, abs=0.001)
 
 
 @each(CLASSIFIERS)

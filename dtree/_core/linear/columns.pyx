@@ -5,6 +5,7 @@ import numpy as np
 from libc.math cimport NAN, sqrt
 from libc.stdint cimport int32_t, uint8_t
 
+from dtree._core.oblique.algebra cimport dot
 from dtree._core.table.matrix cimport Matrix
 
 cdef enum:
@@ -83,7 +84,7 @@ def explained_variances(
         return (xy_sum - x_sum * y_sum / total) ** 2 / (xx_sum - x_sum**2 / total)
 
 
-def gathered(Matrix matrix, const int32_t[::1] columns, const int32_t[::1] rows):
+def copy_cells(Matrix matrix, const int32_t[::1] columns, const int32_t[::1] rows):
     """Return some rows of some columns, of shape (len(columns), len(rows))."""
     cdef double[:, ::1] lines = np.empty((columns.shape[0], rows.shape[0]))
     cdef Py_ssize_t at
@@ -111,3 +112,28 @@ def standardise(double[:, ::1] lines, const double[::1] shares):
             scale = 1 / sqrt(total)
             for i in range(shares.shape[0]):
                 line[i] *= scale
+
+
+def strongest_pair(
+    const double[:, ::1] lines, const double[::1] targets, const double[::1] shares
+):
+    """Return the two standardised lines whose product explains most of the targets, and how much.
+
+    BLAS would start threads of its own.
+    """
+    cdef Py_ssize_t n = shares.shape[0], first = 0, second = 1, i, j, k
+    cdef double[::1] weighted = np.empty(n)
+    cdef double best = 0, explained, square
+    with nogil:
+        for j in range(lines.shape[0]):
+            for i in range(n):
+                weighted[i] = lines[j, i] * targets[i] * shares[i]
+            for k in range(j + 1, lines.shape[0]):
+                explained, square = dot(&weighted[0], &lines[k, 0], n) ** 2, 0
+                if explained > best:
+                    for i in range(n):
+                        square += shares[i] * (lines[j, i] * lines[k, i]) ** 2
+                    explained /= max(square, 1)
+                if explained > best:
+                    first, second, best = j, k, explained
+    return first, second, best

@@ -54,7 +54,7 @@ cdef class Moments:
     """The moments of some parts of the rows, such as a tree's nodes. They start empty."""
 
     def __init__(self, design, Py_ssize_t n_parts):
-        self.n_variables, self.target = len(design.features), len(design.lows) - 1
+        self.n_variables, self.target = len(design.features), design.target
         self.constant, self.missing_indicator = self.target + 1, design.missing_indicator
         self.sums = np.zeros((n_parts, self.n_variables, self.n_variables))
         self.origins = np.zeros((n_parts, self.constant))
@@ -109,7 +109,7 @@ cdef class Moments:
                                 values[i] = 0
                                 continue
                             value = min(max(value, floors[j] * scale), ceilings[j] * scale)
-                            if low == INFINITY:  # any of the values keeps the sums precise
+                            if low == INFINITY:  # an origin among the values avoids cancellation
                                 origin = value
                             low, high = min(low, value), max(high, value)
                         values[i] = value - origin

@@ -6,6 +6,7 @@ class NodeModels:
     slopes: memoryview
     means: memoryview
     deviations: memoryview
+    spreads: memoryview
     levels: memoryview
     costs: memoryview
     def __init__(

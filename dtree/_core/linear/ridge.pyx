@@ -17,7 +17,10 @@ cdef double LEAST_RIDGE = 1e-11, LEAST_NEW_VARIANCE = 1e-9, LEAST_NOISE = 1e-13
 # With fewer degrees of freedom than this, a node's own residuals do not show its noise.
 cdef double FEW_DEGREES = 8
 cdef double DOUBT = 4  # the squared t value at which a node's rows and its parent weigh the same
-cdef double RIDGE_PER_STRENGTH = 0.4
+cdef double RIDGE_PER_STRENGTH = 0.4, GREATEST_RIDGE = 1e9
+# A term needs this squared t value. A ridge lowers a slope's error, and the bar falls with it.
+cdef double LEAST_EVIDENCE = 2, RELIEF_PER_RIDGE = 4
+cdef double DEGREES_PER_CHOSEN_TERM = 2  # one for its slope, and one for its choice among others
 # Mallows' Cp would have 2 and 1, but it does not allow for the search for the splits.
 cdef double COST_PER_DEGREE = 3, DEGREES_PER_NODE = 4
 
@@ -31,13 +34,15 @@ cdef class NodeModels:
     slopes, means, deviations : of shape (n_nodes, n_variables)
         Each variable's slope, 0 if it is no term; its mean, from its origin; and its standard
         deviation.
+    spreads : of shape (n_nodes, n_variables)
+        The root of the variance that a term explains beyond those chosen before it.
     levels : of shape (n_nodes,)
         The prediction at the means.
     costs : of shape (n_nodes,)
         The weighted squared error, with a penalty for the degrees of freedom.
     """
 
-    cdef readonly double[:, ::1] slopes, means, deviations
+    cdef readonly double[:, ::1] slopes, means, deviations, spreads
     cdef readonly double[::1] levels, costs
     cdef double[:, ::1] full_slopes  # before terms are dropped; the children shrink towards these
     cdef double[::1] degrees  # of freedom, of the slopes
@@ -56,6 +61,7 @@ cdef class NodeModels:
         cdef Py_ssize_t n_nodes = parent.shape[0], n = moments.n_variables, node
         self.moments = moments
         self.slopes, self.means, self.deviations, self.full_slopes = np.zeros((4, n_nodes, n))
+        self.spreads = np.zeros((n_nodes, n))
         self.levels, self.costs, self.degrees = np.zeros((3, n_nodes))
         self.varying, self.chosen = np.empty((2, n), np.intp)
         self.root_correlations = np.eye(n)
@@ -153,7 +159,7 @@ cdef class NodeModels:
         cdef double noise = cases * max(prior_loss - gain, 0) + borrowed * max(prior_loss, 0)
         noise = max(noise / (degrees + borrowed), LEAST_NOISE * variance * cases) + 1e-300
         cdef double ridge = RIDGE_PER_STRENGTH * strength * n * noise / (cases * gain + 1e-300)
-        ridge = min(ridge, 1e9) if n else 0
+        ridge = min(ridge, GREATEST_RIDGE) if n else 0
         if ridge > 0:
             self.step_from_prior(node, ridge)
         for i in range(n):
@@ -167,10 +173,10 @@ cdef class NodeModels:
             pull /= 1 + cases * pull * pull / (strength * noise)
         self.levels[node] = mean + pull
 
-        # In few rows, any few columns could stand in for the true ones.
+        # In few rows, columns correlate by chance, and the wrong ones would be chosen.
         self.blend(node, min(ridge, 1) * n / (n + cases))
-        # A term must stand out from its own error, which shrinkage has lowered.
-        self.choose_terms(max_terms, 2 * noise / cases / (1 + 4 * ridge))
+        cdef double least_gain = LEAST_EVIDENCE * noise / cases / (1 + RELIEF_PER_RIDGE * ridge)
+        self.choose_terms(node, max_terms, least_gain)
         cdef double loss = variance + pull * pull
         for i in range(n):
             j = self.varying[i]
@@ -178,8 +184,7 @@ cdef class NodeModels:
             loss += self.sparse[i] * (
                 dot(&self.correlations[i * n], &self.sparse[0], n) - 2 * self.covariances[i]
             )
-        # A term that was chosen from many counts double.
-        degrees = min(n, 2.0 * max_terms) / (1 + ridge)
+        degrees = min(n, DEGREES_PER_CHOSEN_TERM * max_terms) / (1 + ridge)
         if node:  # What it takes over from its parent was fitted to its rows too.
             share = weight / self.moments.sums[parent, constant, constant]
             degrees += share * self.degrees[parent] * ridge / (1 + ridge)
@@ -201,7 +206,9 @@ cdef class NodeModels:
             total += self.full_slopes[parent, j] * step
         return total
 
-    cdef void choose_terms(self, Py_ssize_t max_terms, double least_gain) noexcept nogil:
+    cdef void choose_terms(
+        self, Py_ssize_t node, Py_ssize_t max_terms, double least_gain
+    ) noexcept nogil:
         """Write into `sparse` few slopes that predict as `full` does.
 
         This is forward selection, by a Cholesky factorisation with pivoting.
@@ -233,6 +240,7 @@ cdef class NodeModels:
             for i in range(n):
                 unexplained[i] -= projections[n_terms] * line[i]
                 new_variance[i] -= line[i] * line[i]
+            self.spreads[node, self.varying[best]] = sqrt(best_gain)
             self.chosen[n_terms], new_variance[best] = best, 0
             n_terms += 1
         for k in range(n_terms - 1, -1, -1):

@@ -20,8 +20,8 @@ from dtree.tree import routing
 
 EDITED = "The tree was edited."
 LINEAR = (
-    "A leaf holds each column and its result near their range in training, and takes a missing "
-    "number as the mean."
+    "Inputs and predictions are clipped to about the leaf's training range, and a missing number "
+    "counts as the leaf's mean."
 )
 
 
@@ -117,11 +117,13 @@ class Figures:
             notes.append(f"Figures are of the {self.n_rows[0]:,.0f} given rows.")
         elif notes and self.is_weighted:
             notes.append("Figures are weighted: the model was saved without observed counts.")
-        elif notes:
+        elif notes and model.unshrunk is None:
             notes.append("Figures are as observed.")
         if model.unshrunk is not None and model.classes is None:
             notes.append("Values are shrunk towards those above them.")
-        return notes + [LINEAR] * (model.linear is not None) + [EDITED] * model.is_edited
+        elif model.unshrunk is not None:
+            notes.append("Figures are as observed; predicted probabilities are shrunk.")
+        return notes + [LINEAR] * model.has_terms + [EDITED] * model.is_edited
 
 
 def _event_code(model: FittedModel, event: Any) -> int:

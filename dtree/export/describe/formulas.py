@@ -1,12 +1,13 @@
 """A leaf's linear model in words."""
 
 import math
+import re
 from typing import NamedTuple
 
 from dtree.data import Table
 from dtree.export.describe import rounding
 from dtree.export.describe.wording import Wording
-from dtree.model.linear import MISSING, NUMBER, Term
+from dtree.model.linear import MISSING, NUMBER, LeafTerm
 
 _TIME_UNITS = {"days": 86_400e6, "hours": 3600e6, "seconds": 1e6}  # in microseconds
 _PRECISION = 5e-4  # Each addend is right to this part of the range of the leaf's predictions.
@@ -14,7 +15,7 @@ _MOST_LINES = 6
 
 
 class _Addend(NamedTuple):
-    term: Term
+    term: LeafTerm
     origin: float  # A date counts from a nearby one, not from 1970.
     product: str  # without its sign
 
@@ -37,9 +38,11 @@ class Formula:
         if self._addends and abs(self._start) < 1e-6 * self._error:  # It is rounding error.
             self._start = 0.0
 
-    def _addend(self, term: Term) -> _Addend:
+    def _addend(self, term: LeafTerm) -> _Addend:
         words, origin, unit = self._words, 0.0, 1.0
         name, column = words.names[term.feature], words.schema.column(term.feature)
+        if term.code == NUMBER and re.search(r"[-+*/]", name):  # It would read as arithmetic.
+            name = f"({name})"
         if term.code == MISSING:
             name = f"[{name} is missing]"
         elif term.code != NUMBER:
@@ -93,11 +96,11 @@ class Formula:
         remark = f" (the sum, {self._amount(total)}, is outside the leaf's range)" * is_held
         return [*lines, f"=> {self._amount(prediction)}{remark}"]
 
-    def _value(self, term: Term, value: float) -> str:
+    def _value(self, term: LeafTerm, value: float) -> str:
         column = self._words.schema.column(term.feature)
         if math.isnan(value):
             return "missing"
         if column.kind not in ("number", "boolean"):
             return rounding.exact_time(column, value)
-        error = self._error / abs(term.weight)
+        error = 0 if value.is_integer() else self._error / abs(term.weight)
         return rounding.number_near(value, error, rounding.significant, 6)

@@ -92,7 +92,7 @@ def export_text(
             pieces += margins[depth], leaf(entry), "\n"
         elif depth == last_depth:
             pieces.append(f"{margins[depth]}truncated branch of depth {heights.item(entry.node)}\n")
-    pieces += [f"{LINEAR}\n"] * (words.model.linear is not None)
+    pieces += [f"{LINEAR}\n"] * words.model.has_terms
     return "".join(pieces) + f"{EDITED}\n" * words.model.is_edited
 
 

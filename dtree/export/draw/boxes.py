@@ -173,7 +173,9 @@ class Boxes:
         """Return a node's figures and its prediction."""
         words, figures, node = self._words, self._figures, entry.node
         place, lines = figures.place(entry), []
-        if self._shows_impurity and place is not None:
+        # The impurity is that of a mean, so beside a formula it would pass for the formula's error.
+        has_formula = words.model.linear is not None and not entry.branches
+        if self._shows_impurity and place is not None and not has_formula:
             lines.append(keys.impurity + words.number(words.tree.impurity.item(node)))
         size = 0 if place is None else figures.n_rows.item(place)
         if self._proportion:
@@ -181,7 +183,7 @@ class Boxes:
         else:
             lines.append(keys.samples + (f"{size:.2f}" if size % 1 else str(int(size))))
         if not words.is_classifier:
-            if words.model.linear is None or entry.branches:
+            if not has_formula:
                 lines.append(keys.value + words.answer(node) + words.constraint(node))
             else:
                 lines.append(keys.value + "\n".join(Formula(words, node).lines()))

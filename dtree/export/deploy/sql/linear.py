@@ -1,7 +1,7 @@
 """A leaf's linear model in SQL."""
 
 from dtree.export.deploy.sql.conditions import Conditions
-from dtree.model.linear import MISSING, NUMBER, LinearModels, Term
+from dtree.model.linear import MISSING, NUMBER, LeafTerm, LinearModels
 
 NESTING = 3  # the levels that a model takes, of those that an engine allows
 
@@ -12,8 +12,7 @@ def linear_expression(linear: LinearModels, node: int, conditions: Conditions, p
     addends = [_addend(term, conditions) for term in linear.terms(node)]
     total = "\n    + ".join([dialect.real(linear.intercept.item(node)), *addends])
     if not addends:
-        bounds = linear.least.item(node), linear.greatest.item(node)
-        return dialect.real(min(max(linear.intercept.item(node), bounds[0]), bounds[1]))
+        return total
     least, greatest = (dialect.real(own.item(node)) for own in (linear.least, linear.greatest))
     if dialect.greatest:
         return f"{dialect.least}({dialect.greatest}({total}, {least}), {greatest})"
@@ -27,7 +26,7 @@ def _held(value: str, low: str, high: str, otherwise: str) -> str:
     return f"CASE {arms} ELSE {otherwise} END"
 
 
-def _addend(term: Term, conditions: Conditions) -> str:
+def _addend(term: LeafTerm, conditions: Conditions) -> str:
     dialect = conditions.dialect
     weight = dialect.real(term.weight)
     if term.code != NUMBER:
