@@ -10,6 +10,7 @@ from dtree._core.objective import OBJECTIVES
 from dtree.cluster import is_dask
 from dtree.data import Classes, Schema
 from dtree.data.messages import blame
+from dtree.data.weights import settings_per_output
 from dtree.finishing import finish, with_final_values
 from dtree.growth.learners import ObliqueLearner
 from dtree.growth.sweeps import swept
@@ -24,6 +25,7 @@ from dtree.pruning.validation import Validation, node_sums
 from dtree.reading import Inputs
 from dtree.recipe import Recipe
 from dtree.sample import Sample, Summary
+from dtree.stream.sources import is_stream
 from dtree.training import LocalTraining, Training
 from dtree.tree import Tree, routing
 
@@ -31,8 +33,8 @@ from dtree.tree import Tree, routing
 def fit(recipe: Recipe, pruning: Any, inputs: Inputs, validation: Inputs) -> FittedModel:
     """Return the model of some rows, pruned by `ccp_alpha` and then as `pruning` says."""
     pruner, needs = checked_pruner(recipe, pruning, validation)
-    with _blaming_validation():
-        validation.check_names()
+    if is_stream(inputs.X):
+        _check_before_reading(recipe, inputs, validation)
     with recipe.reader.opened(inputs) as inputs:
         training = _training(recipe, pruner, needs, inputs)
         if recipe.linear and isinstance(training, LocalTraining):  # Dask has refused already
@@ -40,6 +42,17 @@ def fit(recipe: Recipe, pruning: Any, inputs: Inputs, validation: Inputs) -> Fit
         with _opened_validation(recipe, validation, training.summary.schema) as validation:
             pruned = grow_and_prune(recipe, pruner, needs, training, validation)
         return finish(recipe, training, pruned, training.summary.case_weight)
+
+
+def _check_before_reading(recipe: Recipe, inputs: Inputs, validation: Inputs) -> None:
+    """Refuse what the names of a stream's columns show to be wrong, since reading takes long."""
+    reader, selection = recipe.reader, recipe.reader.select(inputs)
+    recipe.directions_for(selection.schema)
+    if reader.class_weight is not None:
+        settings_per_output(reader.class_weight, len(selection.named["y"]))
+    if is_stream(validation.X):
+        with _blaming_validation():
+            reader.select(validation, selection.schema)
 
 
 def _training(recipe: Recipe, pruner: Pruner, needs: Needs, inputs: Inputs) -> Training:

@@ -18,9 +18,10 @@ from dtree.data.weights import class_factors, count_classes
 from dtree.model import FittedModel
 from dtree.model.costs import cost_matrix, prior_factors
 from dtree.sample import Sample, row_weights
-from dtree.stream.opening import named_positions, store_more_rows, store_training_rows
-from dtree.stream.sources import is_stream, open_stream
+from dtree.stream.opening import select_for_model, select_for_training
+from dtree.stream.sources import Selection, is_stream
 from dtree.stream.spool import Scratch
+from dtree.stream.storing import store
 
 
 class Inputs(NamedTuple):
@@ -40,11 +41,6 @@ class Inputs(NamedTuple):
     def beside_X(self) -> dict[str, Any]:
         """The arguments that may name columns of X."""
         return {"y": self.y, "sample_weight": self.sample_weight, "groups": self.groups}
-
-    def check_names(self) -> None:
-        """Refuse, without reading a row, names that a stream does not have."""
-        if is_stream(self.X):
-            named_positions(open_stream(self.X).labels, self.beside_X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +70,17 @@ class Reader:
             yield inputs
             return
         with Scratch() as scratch:
-            if schema is None:
-                marks = self.categorical_features
-                stored = store_training_rows(X, inputs.beside_X, marks, scratch, self.verbose)
-            else:
-                tested = schema.columns_with_values if tested is None else tested
-                wanted = schema, self.owner, tested
-                stored = store_more_rows(X, inputs.beside_X, *wanted, scratch, self.verbose)
-            yield inputs._replace(**stored)
+            selection = self.select(inputs, schema, tested)
+            yield inputs._replace(**store(selection, scratch, self.verbose))
+
+    def select(
+        self, inputs: Inputs, schema: Schema | None = None, tested: Sequence[int] | None = None
+    ) -> Selection:
+        """Return the columns that `opened` reads from a stream, refusing wrong names."""
+        if schema is None:
+            return select_for_training(inputs.X, inputs.beside_X, self.categorical_features)
+        tested = schema.columns_with_values if tested is None else tested
+        return select_for_model(inputs.X, inputs.beside_X, schema, self.owner, tested)
 
     def training(self, inputs: Inputs) -> Sample:
         """Find the schema and classes of training rows, and encode them."""

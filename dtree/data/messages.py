@@ -6,6 +6,7 @@ from types import FrameType
 
 # What reading a bad value may raise. Decimals and huge numbers give the last.
 READ_ERRORS = (TypeError, ValueError, ArithmeticError)
+_OWN_MODULES = "dtree.", "contextlib"
 COMPLEX = "Complex data not supported."
 
 
@@ -42,6 +43,6 @@ def warn(message: str) -> None:
     """Issue a UserWarning from the line that called the library."""
     frame: FrameType | None = sys._getframe()
     depth = 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("dtree."):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_OWN_MODULES):
         frame, depth = frame.f_back, depth + 1
     warnings.warn(message, stacklevel=depth)

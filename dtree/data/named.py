@@ -29,8 +29,9 @@ def find_named(
     for argument, value in arguments.items():
         if not may_be_names(value):
             continue
-        names = [value] if isinstance(value, str) else value
-        if names is value and is_row_count and _are_values(value, labels, is_row_count):
+        is_one = isinstance(value, str)
+        names = [value] if is_one else value
+        if not is_one and is_row_count and _are_values(value, labels, is_row_count):
             continue
         for name in names:
             if (count := labels.count(name)) != 1:
@@ -63,15 +64,16 @@ def take_named(X: Any, arguments: Mapping[str, Any], schema: Schema | None) -> d
             if isinstance(value, str):
                 raise TypeError(
                     f"{argument} is the name {shown(value)}, so X must be a data frame, not "
-                    f"{type(X).__name__}."
+                    f"{type(X).__name__}. To stream files, pass polars.scan_parquet(path), "
+                    "pyarrow.dataset.dataset(path) or duckdb.sql(query)."
                 )
         return {}
-    is_lazy = hasattr(X, "npartitions")  # counting its rows would read it
-    if not (is_lazy or library_of(X)):
+    is_dask = hasattr(X, "npartitions")  # counting its rows would read it
+    if not (is_dask or library_of(X)):
         return take_named(from_other_library(X, "X"), arguments, schema)
     is_arrow = library_of(X) == "pyarrow"
     labels = plain_labels(X.column_names if is_arrow else X.columns)
-    named = find_named(labels, lambda length: not is_lazy and length == len(X), arguments)
+    named = find_named(labels, lambda length: not is_dask and length == len(X), arguments)
     if not named:
         return {}
 

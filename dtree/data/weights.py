@@ -71,7 +71,7 @@ def class_factors(
     class_weight: Any, classes: Sequence[Classes], counts: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
     """Return, for each output, the weight of each class."""
-    settings = _per_output(class_weight, len(classes))
+    settings = settings_per_output(class_weight, len(classes))
     return [
         _listed(setting, known) if isinstance(setting, Mapping) else _balanced(own)
         for setting, known, own in zip(settings, classes, counts, strict=True)
@@ -99,7 +99,8 @@ def _check_total(weights: np.ndarray, what: str) -> np.ndarray:
     return weights
 
 
-def _per_output(class_weight: Any, n_outputs: int) -> list[Any]:
+def settings_per_output(class_weight: Any, n_outputs: int) -> list[Any]:
+    """Return "balanced" or a dict for each output, refusing any other form."""
     if isinstance(class_weight, str) and class_weight == "balanced":
         return [class_weight] * n_outputs
     settings = [class_weight] if isinstance(class_weight, Mapping) else class_weight

@@ -368,9 +368,7 @@ class TreeEstimator(Storable, ScikitLearnProtocol):
     def _lazily(self, method: str, X: Any) -> Any:
         """Return what a method gives for a stream as arrays, or for Dask as Dask collections."""
         if is_stream(X):
-            model = fitted_model(self)
-            wanted = model.schema, model.estimator_name, model.columns_read
-            return predict_in_batches(getattr(self, method), X, *wanted)
+            return predict_in_batches(getattr(self, method), X, fitted_model(self))
         from dtree.cluster.predict import predict_lazily
 
         twin = copy(self)  # a later fit must not change the answers

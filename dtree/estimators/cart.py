@@ -12,6 +12,7 @@ from dtree.estimators.classifier import ClassWeight, Costs, TreeClassifier
 from dtree.estimators.regressor import TreeRegressor
 from dtree.growth.learners import CartLearner, Learner
 from dtree.parameters import BOOL, NONE, SHARED, draw_seed, fraction, is_whole, one_of, real, whole
+from dtree.recipe import Recipe
 from dtree.sample import Summary
 
 ClassCriterion = Literal["gini", "entropy", "log_loss"]
@@ -59,6 +60,12 @@ class _Cart(TreeEstimator):
             return max(int(getattr(math, self.max_features)(n_columns)), 1)
         return max(int(self.max_features * n_columns), 1)
 
+    def _recipe(self) -> Recipe:
+        recipe = super()._recipe()
+        if self.splitter == "random" and self.max_bins is not None:
+            raise ValueError('splitter="random" searches no thresholds, so it takes no max_bins.')
+        return recipe
+
     def _needs_rows(self) -> str | None:
         if not OBJECTIVES[self.criterion].has_sums:
             return f'criterion="{self.criterion}" needs medians, which histograms do not give'
@@ -69,8 +76,6 @@ class _Cart(TreeEstimator):
     def _learner(self, summary: Summary) -> Learner:
         if OBJECTIVES[self.criterion].needs_counts and summary.target_range:
             _check_counts(*summary.target_range)
-        if self.splitter == "random" and self.max_bins is not None:
-            raise ValueError('splitter="random" searches no thresholds, so it takes no max_bins.')
         if self.monotonic_cst is not None:
             _check_for_constraints(summary.n_classes)
         n_columns = summary.schema.n_columns

@@ -70,7 +70,8 @@ class SpooledColumn:
                 is_alike or cells.kind == "number"
             ):
                 raise TypeError("it has mixed types. Convert it to one type.")
-            dtype = dtype if is_alike else np.dtype(object)  # as long decimals beside short ones
+            # Decimals come as floats, except from a batch in which one has too many digits.
+            dtype = dtype if is_alike else np.dtype(object)
         indices = np.empty(0, np.int32) if is_coded else None
         self._form = cells._replace(values=np.empty(0, dtype), mask=None, indices=indices)
 
@@ -122,7 +123,7 @@ class SpooledColumn:
 
 
 def _as_decimal(number: Any) -> Any:
-    """Return the decimal behind a float, which is what a batch without long decimals gives."""
+    """Undo the conversion of a decimal to a float, so that it equals itself in other batches."""
     if not isinstance(number, float):
         return number
     short = Decimal(f"{number:.{SAFE_DIGITS}g}")

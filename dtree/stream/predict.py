@@ -1,25 +1,22 @@
 """Answers for a stream, a batch at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
-from dtree.data import Schema, Table
+from dtree.data import Table
 from dtree.data.features import BatchEncoder
-from dtree.stream.opening import trained_positions
-from dtree.stream.sources import open_stream
+from dtree.model import FittedModel
+from dtree.stream.opening import select_for_model
 
 
-def predict_in_batches(
-    method: Callable[[Table], Any], X: Any, schema: Schema, owner: str, tested: Sequence[int]
-) -> Any:
+def predict_in_batches(method: Callable[[Table], Any], X: Any, model: FittedModel) -> Any:
     """Return what a method gives for all rows: an array, or a list with one for each output."""
-    stream = open_stream(X)
-    position_of = trained_positions(stream, range(len(stream.labels)), schema, owner, tested)
-    encoder, answers = BatchEncoder(schema, position_of), []
-    with closing(stream.batches(list(position_of.values()))) as batches:
+    selection = select_for_model(X, {}, model.schema, model.estimator_name, model.columns_read)
+    encoder, answers = BatchEncoder(model.schema, selection.features), []
+    with closing(selection.stream.batches(list(selection.features.values()))) as batches:
         for n_rows, columns in batches:
             answers.append(method(encoder.encode(n_rows, columns.__getitem__)))
     encoder.raise_doubts()

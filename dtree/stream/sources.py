@@ -5,13 +5,16 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from copy import copy
 from functools import lru_cache
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
+from dtree.data import Schema
 from dtree.data.messages import shown
 from dtree.data.sources import Source, open_source
 
 # A batch should be long enough to hide Python's work on each column, and no longer.
 BATCH_CELLS, LEAST_BATCH_ROWS = 1 << 22, 1 << 13
 _DECRYPTION = "parquet_decryption_config", "decryption_properties"
+_begun_readers: WeakSet[Any] = WeakSet()
 
 
 class Stream(NamedTuple):
@@ -23,19 +26,16 @@ class Stream(NamedTuple):
         The column names.
     read : callable
         From ascending column positions and a wished-for number of rows to frames in row order.
-    is_single_use : bool
-        Whether reading uses the source up.
     """
 
     labels: tuple[str, ...]
     read: Callable[[list[int], int], Iterable[Any]]
-    is_single_use: bool = False
 
     def batches(
         self, positions: Sequence[int]
     ) -> Generator[tuple[int, dict[int, Any]], None, None]:
         """Yield each batch's number of rows, and its columns at some positions."""
-        wanted = sorted(set(positions)) or [0]  # rows are counted in a column
+        wanted = sorted(set(positions)) or [0]  # it takes one column to count the rows
         labels, is_empty = tuple(self.labels[position] for position in wanted), True
         for frame in self.read(wanted, max(BATCH_CELLS // len(wanted), LEAST_BATCH_ROWS)):
             source = open_source(frame)
@@ -48,13 +48,36 @@ class Stream(NamedTuple):
                 is_empty = False
                 yield source.n_rows, dict(zip(wanted, source.columns(), strict=True))
         if is_empty:
-            hint = " A RecordBatchReader can be read only once." if self.is_single_use else ""
-            raise ValueError(f"X has no rows, but at least one is needed.{hint}")
+            raise ValueError("X has no rows, but at least one is needed.")
 
     def header(self, positions: Sequence[int]) -> Source:
         """Return some columns as a source without rows, for checks that need only their names."""
         labels = tuple(self.labels[position] for position in positions)
         return Source(0, len(labels), labels, positions.__getitem__)
+
+
+class Selection(NamedTuple):
+    """The columns to read from a stream.
+
+    Attributes
+    ----------
+    stream : Stream
+        The rows.
+    features : dict of int to int
+        The position in the stream of each column of X that is needed.
+    named : dict of str to list of int
+        The positions of each other argument's columns.
+    schema : Schema
+        The columns of X: as trained or, if `is_training`, only their number and labels.
+    is_training : bool
+        Whether the types of the columns are yet to be found from these rows.
+    """
+
+    stream: Stream
+    features: dict[int, int]
+    named: dict[str, list[int]]
+    schema: Schema
+    is_training: bool
 
 
 def _lazy_frame(frame: Any) -> Stream:
@@ -74,6 +97,7 @@ def _dataset(dataset: Any) -> Stream:
             batch_size=n_rows,
             batch_readahead=2,
             fragment_readahead=1,
+            use_threads=False,  # a threaded scan queues decoded batches without bound
             fragment_scan_options=_scan_options(dataset),
         )
         return _gathered(batches, n_rows)
@@ -94,10 +118,15 @@ def _scan_options(dataset: Any) -> Any:
 
 
 def _reader(reader: Any) -> Stream:
+    # After an error, a second try would otherwise learn from the remaining rows alone.
+    if reader in _begun_readers:
+        raise ValueError("X is a RecordBatchReader, which can be read only once. Make a new one.")
+
     def read(positions: list[int], n_rows: int) -> Iterable[Any]:
+        _begun_readers.add(reader)
         return _gathered((batch.select(positions) for batch in reader), n_rows)
 
-    return Stream(tuple(reader.schema.names), read, is_single_use=True)
+    return Stream(tuple(reader.schema.names), read)
 
 
 def _scanner(scanner: Any) -> Stream:

@@ -27,7 +27,7 @@ class Extent(NamedTuple):
 
 
 class _Map(mmap.mmap):
-    """A mapping that keeps its spool within reach of `Scratch`."""
+    """A mapping that keeps its spool alive, so that `Scratch` can still discard it."""
 
     spool: "Spool"
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from dtree.data import Schema
 from dtree.data.columns import describe_text
 from dtree.data.limits import MAX_CATEGORIES, MAX_ROWS, check_limit
 from dtree.data.messages import READ_ERRORS, blame, column_subject
@@ -16,7 +15,7 @@ from dtree.data.series import column_cells
 from dtree.data.sources import Source
 from dtree.data.targets import is_numpy_text
 from dtree.stream.columns import SpooledColumn
-from dtree.stream.sources import Stream
+from dtree.stream.sources import Selection
 from dtree.stream.spool import Scratch, SpooledArrays
 
 # A column with a file of its own is mapped as it was written. Columns that share a file are copied
@@ -28,7 +27,7 @@ _TEXTS_TO_JUDGE = 1000
 @contextmanager
 def _progress(verbose: bool) -> Iterator[Callable[[int], object]]:
     if not verbose:
-        yield int
+        yield lambda n_rows: None
         return
     from tqdm.auto import tqdm
 
@@ -36,37 +35,12 @@ def _progress(verbose: bool) -> Iterator[Callable[[int], object]]:
         yield bar.update
 
 
-def store(
-    stream: Stream,
-    features: Mapping[int, int],
-    others: Mapping[str, Sequence[int]],
-    like: Schema,
-    is_training: bool,
-    scratch: Scratch,
-    verbose: bool,
-) -> dict[str, Source]:
-    """Read a stream, and return X and the other arguments. Each column of X can be read once.
-
-    Parameters
-    ----------
-    stream : Stream
-        The rows.
-    features : mapping of int to int
-        The position in the stream of each column of X that is needed.
-    others : mapping of str to sequence of int
-        The positions of each other argument's columns.
-    like : Schema
-        The columns of X: as trained or, if `is_training`, only their number and labels.
-    is_training : bool
-        Whether the schema is yet to be found from these rows.
-    scratch : Scratch
-        Makes the files.
-    verbose : bool
-        Show the rows that have been read.
-    """
+def store(selection: Selection, scratch: Scratch, verbose: bool) -> dict[str, Source]:
+    """Read a stream, and return X and the named arguments. Each column of X can be read once."""
+    stream, features, named, schema, is_training = selection
     keys = [("X", index) for index in features]
-    keys += [(name, index) for name, own in others.items() for index in range(len(own))]
-    positions: dict[str, Mapping[int, int] | Sequence[int]] = {"X": features, **others}
+    keys += [(name, index) for name, own in named.items() for index in range(len(own))]
+    positions: dict[str, Mapping[int, int] | Sequence[int]] = {"X": features, **named}
     spools = [scratch.spool() for _ in range(min(len(keys), MOST_FILES))]
     columns = {
         key: SpooledColumn(spools[at * len(spools) // len(keys)], is_training or key[0] != "X")
@@ -78,7 +52,7 @@ def store(
         try:
             yield
         except READ_ERRORS as error:
-            subject = column_subject(like.labels, index) if name == "X" else name
+            subject = column_subject(schema.labels, index) if name == "X" else name
             raise blame(subject, error) from None
 
     n_rows, has_numpy_text = 0, False
@@ -88,12 +62,12 @@ def store(
             check_limit(n_rows := n_rows + size, MAX_ROWS, "rows")
             for (name, index), column in columns.items():
                 native, is_feature = natives[positions[name][index]], name == "X"
-                kind = like.column(index).kind if is_feature and not is_training else None
+                kind = schema.column(index).kind if is_feature and not is_training else None
                 with blamed(name, index):
                     column.append(column_cells(native, kind))
                     if is_feature and is_training:
                         _refuse_many_categories(column)
-                if name == "y" and len(others[name]) == 1:
+                if name == "y" and len(named[name]) == 1:
                     has_numpy_text = is_numpy_text(native)
             advance(size)
             del natives, native  # a batch may be a whole row group
@@ -104,13 +78,13 @@ def store(
     stored = {
         "X": Source(
             n_rows,
-            like.n_columns,
-            like.labels,
+            schema.n_columns,
+            schema.labels,
             lambda index: columns.pop(("X", index)).cells(),
             new_list=lambda: SpooledArrays(scratch.spool()),
         )
     }
-    for name, own in others.items():
+    for name, own in named.items():
         with blamed(name, 0):
             cells = [columns.pop((name, index)).cells() for index in range(len(own))]
         stored[name] = Source(
@@ -131,7 +105,7 @@ def for_splitter(X: Any, y: Any, groups: Any) -> tuple[Any, Any, Any]:
     """Return the arguments of a scikit-learn splitter. A stored X has only its length to give."""
     if not isinstance(X, Source):
         return X, y, groups
-    return np.empty((X.n_rows, 0)), _as_array(y), groups and _as_array(groups)
+    return np.empty((X.n_rows, 0)), _as_array(y), None if groups is None else _as_array(groups)
 
 
 def _as_array(source: Source) -> np.ndarray:

@@ -59,6 +59,7 @@ COLUMNS = {
         late(Decimal("0.100000000000000001"), lambda k: Decimal(k // 9) / 10),
         pa.decimal128(38, 18),
     ),
+    "padded decimal": (lambda k: Decimal(k) / 10, pa.decimal128(38, 18)),
     "lists": (lambda k: [k], pa.list_(pa.int8())),
 }
 DICTIONARIES = ["words", "int8", "float32", "date", "zoned", "dates as text", "late long decimal"]

@@ -1,5 +1,7 @@
 """Each lazy source gives the model and the answers of its collected frame."""
 
+import time
+
 import duckdb
 import numpy as np
 import pandas as pd
@@ -244,6 +246,14 @@ def test_verbose_shows_the_reading(capsys):
         ({}, {"y": "late", "groups": [1, 2]}, "groups must be the name"),
         ({}, {"y": TRIPS.column_names}, r"0 feature\(s\)"),
         ({"categorical_features": ["late"]}, {"y": "late"}, "'late', which is no column of X"),
+        ({"class_weight": "balance"}, {"y": "late"}, "class_weight must be"),
+        ({"monotonic_cst": {"X": 1}}, {"y": "late"}, "monotonic_cst names 'X'"),
+        ({"splitter": "random", "max_bins": 8}, {"y": "late"}, "takes no max_bins"),
+        (
+            {"pruning": "pre"},
+            {"y": "late", "X_val": FRAME.lazy().drop("x"), "y_val": "late"},
+            "validation set.*feature names should match",
+        ),
         (
             {"pruning": "pre"},
             {"y": "late", "X_val": FRAME.lazy(), "y_val": "Late"},
@@ -265,12 +275,41 @@ def test_calls_that_need_their_rows_in_memory_say_so():
             call(FRAME.lazy().head(1))
 
 
-def test_a_used_reader_is_explained():
-    reader = reader_of(TRIPS.to_batches())
-    model = Classifier(max_depth=1).fit(reader, "late")
-    for call in model.predict, lambda X: model.fit(X, "late"):
-        with pytest.raises(ValueError, match=r"no rows.*RecordBatchReader can be read only once"):
-            call(reader)
+def test_a_reader_that_was_begun_is_refused():
+    def batches():
+        yield from TRIPS.to_batches(300)[:1]
+        raise OSError("the line is down")
+
+    model, used = Classifier(max_depth=1), reader_of(TRIPS.to_batches())
+    broken = pa.RecordBatchReader.from_batches(TRIPS.schema, batches())
+    with pytest.raises(OSError, match="the line is down"):
+        model.fit(broken, "late")
+    model.fit(used, "late")
+    for call in lambda: model.predict(used), lambda: model.fit(broken, "late"):
+        with pytest.raises(ValueError, match="can be read only once"):
+            call()
+
+
+def test_a_data_set_is_not_read_ahead_of_a_slow_consumer(tmp_path):
+    table = pa.table({"x": np.random.default_rng(0).random(1_000_000)})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=10_000, use_dictionary=False)
+    before = pa.total_allocated_bytes()
+    batches = sources.open_stream(ds.dataset(tmp_path)).batches([0])
+    next(batches)
+    time.sleep(0.5)
+    assert pa.total_allocated_bytes() - before < table.nbytes / 4
+    batches.close()
+
+
+def test_an_interval_is_a_duration():
+    query = (
+        "SELECT CASE WHEN i % 9 > 0 THEN TIMESTAMP '2024-01-01' + to_minutes(7 * i) - "
+        "TIMESTAMP '2024-01-03' END took, i // 300 y FROM range(900) t(i)"
+    )
+    model = Classifier().fit(duckdb.sql(query), "y")
+    assert_same_model(model, Classifier().fit(duckdb.sql(query).df(), "y"))
+    with pytest.raises(ValueError, match=r"'took' of X: an interval of months"):
+        model.predict(duckdb.sql("SELECT INTERVAL 1 MONTH took"))
 
 
 @pytest.mark.parametrize(("limit", "what"), [("MAX_ROWS", "rows"), ("MAX_CATEGORIES", "categ")])

@@ -12,6 +12,8 @@ from dtree.data.cells import Cells, blank_cells, zone_name
 from dtree.data.libraries.shared import FEW_ROWS, among_missing, fits_float64, objects, used_codes
 from dtree.data.messages import unusable
 
+_MOST_DAYS = 10**8  # int64 holds this many days as microseconds
+
 
 def arrow_cells(column: Any, all_declared: bool = True) -> Cells:
     """Read a plain or chunked array. Without `all_declared`, unused categories may be left out."""
@@ -40,8 +42,9 @@ def arrow_cells(column: Any, all_declared: bool = True) -> Cells:
         filled = column.fill_null(False if types.is_boolean(dtype) else 0)
         return array_cells(_arrow_numpy(filled), _arrow_numpy(column.is_null()))
     elif types.is_decimal(dtype):
-        floats = _arrow_numpy(column.cast(pa.string()).cast(pa.float64()))
-        if fits_float64(floats, dtype.scale):
+        texts = column.cast(pa.string())
+        floats = _arrow_numpy(texts.cast(pa.float64()))
+        if fits_float64(floats, dtype.scale, lambda: _most_digits(texts)):
             return array_cells(floats)
     elif types.is_time(dtype):
         ticks = column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
@@ -51,9 +54,31 @@ def arrow_cells(column: Any, all_declared: bool = True) -> Cells:
     elif types.is_timestamp(dtype) or types.is_duration(dtype):
         zone = zone_name(getattr(dtype, "tz", None))
         return array_cells(_arrow_numpy(column))._replace(time_zone=zone)
+    elif types.is_interval(dtype):
+        return _arrow_durations(column)
     elif types.is_nested(dtype) and not types.is_run_end_encoded(dtype):
         raise unusable(f"dtype {dtype}")
     return array_cells(objects(column.to_pylist()))
+
+
+def _most_digits(texts: Any) -> int:
+    import pyarrow.compute as pc
+
+    digits = pc.ascii_trim(pc.replace_substring(texts, ".", ""), "-0")
+    return pc.max(pc.binary_length(digits)).as_py()
+
+
+def _arrow_durations(column: Any) -> Cells:
+    """Read intervals of months, days and nanoseconds, as DuckDB gives a difference of times."""
+    column = column.combine_chunks() if hasattr(column, "chunks") else column
+    is_null = _arrow_numpy(column.is_null())
+    records = np.frombuffer(column.buffers()[1], "i4, i4, i8", len(column), 16 * column.offset)
+    months, days, nanoseconds = (np.where(is_null, 0, records[f"f{at}"]) for at in range(3))
+    if months.any():
+        raise ValueError("an interval of months or years has no fixed length. Convert it to days.")
+    if (nanoseconds % 1000).any() or (np.abs(days, dtype=np.int64) > _MOST_DAYS).any():
+        raise ValueError("its intervals must be whole microseconds, and under 270,000 years.")
+    return array_cells(days.astype("m8[D]") + (nanoseconds // 1000).astype("m8[us]"), is_null)
 
 
 def _arrow_text(column: Any) -> Cells:

@@ -35,7 +35,7 @@ def polars_cells(column: Any, all_declared: bool) -> Cells:
         # A decimal's text is parsed to the nearest float, which a direct cast can miss.
         exact = column.cast(pl.String) if base is pl.Decimal else column
         floats = exact.cast(pl.Float64).to_numpy()
-        if fits_float64(floats, getattr(dtype, "scale", 0)):
+        if fits_float64(floats, getattr(dtype, "scale", 0), lambda: _most_digits(exact)):
             return array_cells(floats)
     elif dtype.is_integer() or base is pl.Boolean:
         if not n_nulls:
@@ -50,6 +50,10 @@ def polars_cells(column: Any, all_declared: bool) -> Cells:
     elif dtype.is_nested():
         raise unusable(f"dtype {dtype}")
     return array_cells(objects(column.to_list()))
+
+
+def _most_digits(texts: Any) -> int:
+    return texts.str.replace(".", "", literal=True).str.strip_chars("-0").str.len_bytes().max()
 
 
 def _polars_text(column: Any) -> Cells:

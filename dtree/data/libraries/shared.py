@@ -1,5 +1,6 @@
 """What the readers of all three libraries need."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,15 @@ def among_missing(indices: np.ndarray, is_known: np.ndarray) -> np.ndarray:
     return spread
 
 
-def fits_float64(floats: np.ndarray, scale: int) -> bool:
-    """Return whether decimals of `scale` fractional digits stay apart as these floats."""
-    return not (np.abs(floats) >= 10.0 ** (SAFE_DIGITS - scale)).any()
+def fits_float64(floats: np.ndarray, scale: int, count_digits: Callable[[], int]) -> bool:
+    """Return whether decimals of `scale` fractional digits stay apart as these floats.
+
+    `count_digits` gives the most digits that one has, without leading and trailing zeros.
+    """
+    largest = np.fmax.reduce(np.abs(floats))
+    return largest < 10.0 ** (SAFE_DIGITS - scale) or (
+        largest < 10.0**SAFE_DIGITS and count_digits() <= SAFE_DIGITS
+    )
 
 
 def used_codes(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
