@@ -31,7 +31,11 @@ def _within_limits(assembly: Assembly, rules: Sequence[StoppingRule]) -> np.ndar
 
 def grow(rows: Rows, stopping_rules: Sequence[StoppingRule] = ()) -> Tree:
     """Return the tree of the rows' learner."""
-    return rows.learner.finish(rows, grow_nodes(rows, stopping_rules))
+    grown = grow_nodes(rows, stopping_rules)
+    tree = rows.learner.finish(rows, grown)
+    # The last step may have made splits that the rules have not seen.
+    is_new = stopping_rules and tree is not grown
+    return tree.collapse(_stays_split(tree, stopping_rules)) if is_new else tree
 
 
 def grow_nodes(rows: Rows, stopping_rules: Sequence[StoppingRule] = ()) -> Tree:

@@ -259,6 +259,13 @@ def test_pruners_act_on_the_searched_tree():
     assert pruned.tree_.threshold[0].tobytes() == full.tree_.threshold[0].tobytes()
 
 
+def test_pre_pruning_judges_the_splits_that_the_search_adds():
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 10))
+    y = (X[:, 0] > 0.5) != (rng.random(3000) < 0.3)
+    assert Classifier(pruning="pre").fit(X, y).get_n_leaves() <= 4
+
+
 @pytest.mark.parametrize(
     "setting",
     [{"effort": "slow"}, {"objective": "auc"}, {"min_evidence": -1}, {"max_leaf_nodes": 1}],

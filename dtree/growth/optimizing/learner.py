@@ -23,6 +23,8 @@ from dtree.tree import Tree, routing
 _ERROR_FACTOR, _UNGUARDED_ERROR_FACTOR = 4.0, 16.0
 _GUARDED_CLASS_ROWS, _GUARDED_TARGET_ROWS = 3, 6  # the least in a leaf that the search makes
 _CATEGORY_PENALTY = 3.0  # as in growth
+# Each trial rates every bin of every class, so past this many columns x classes the bins widen.
+_FINE_HISTOGRAMS, _MOST_COARSE = 768, 4
 _ROWS_FOR_THREADS = 50_000
 
 
@@ -102,7 +104,8 @@ class OptimizedLearner(CartLearner):
         )
         chosen = select_rows(sample, tree, root, effort.max_rows)
         columns = select_columns(fit, sample, tree, root)
-        views = Views(fit, chosen.rows, columns, effort.n_bins, tree, root)
+        coarseness = min(max(len(columns) * chosen.n_classes / _FINE_HISTOGRAMS, 1), _MOST_COARSE)
+        views = Views(fit, chosen.rows, columns, int(effort.n_bins / coarseness), tree, root)
         min_count = limits.min_samples_leaf * chosen.fraction
         min_weight = limits.min_weight_fraction * fit.summary.total_weight / sample.total_weight
         guarded_rows = _GUARDED_CLASS_ROWS if sample.classes else _GUARDED_TARGET_ROWS
