@@ -6,6 +6,7 @@ Each child numbers its own rows and classes from 0, so that its lookups fit ever
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport free
+from libc.string cimport memset
 
 from dtree._core.batch cimport Batch
 from dtree._core.memory cimport Buffer, data_of, reserve
@@ -16,11 +17,9 @@ from dtree._core.records cimport LABEL_SHIFT, Node, stats_of
 cnp.import_array()
 
 
-cdef struct Cursor:  # where a child's next row goes
+cdef struct Cursor:  # where a child's first row goes
     int64_t start
     int64_t first_position
-    uint32_t filled
-    double missing_share
 
 
 cdef void number_classes(
@@ -46,29 +45,27 @@ cdef struct Columns:
     double* weights
 
 
-cdef inline void copy_row(
-    Columns source, Py_ssize_t at, Columns target, Py_ssize_t to, Py_ssize_t n_outputs,
-    const int32_t* numbers, double share,
+cdef inline void copy_rows(
+    Columns source, const int32_t* chosen, Py_ssize_t n, Columns target, Py_ssize_t to,
+    Py_ssize_t n_outputs, const int32_t* numbers, double share,
 ) noexcept nogil:
-    cdef Py_ssize_t o
-    target.rows[to] = source.rows[at]
-    if source.weights != NULL:
-        target.weights[to] = source.weights[at] * share
-    for o in range(n_outputs):
-        if source.labels != NULL:
-            target.labels[to * n_outputs + o] = numbers[source.labels[at * n_outputs + o]]
-        else:
-            target.targets[to * n_outputs + o] = source.targets[at * n_outputs + o]
-
-
-cdef inline uint32_t move_row(
-    Columns source, Py_ssize_t at, Columns target, Py_ssize_t to, Py_ssize_t n_outputs,
-    const int32_t* numbers,
-) noexcept nogil:
-    """Copy a row whole, and return its label bit in the child."""
-    cdef uint32_t label = 0 if source.labels == NULL else numbers[source.labels[at * n_outputs]]
-    copy_row(source, at, target, to, n_outputs, numbers, 1)
-    return (label & 1) << LABEL_SHIFT
+    cdef Py_ssize_t i, o
+    for i in range(n):
+        target.rows[to + i] = source.rows[chosen[i]]
+    for i in range(n if source.weights != NULL else 0):
+        target.weights[to + i] = source.weights[chosen[i]] * share
+    if n_outputs == 1 and source.labels != NULL:
+        for i in range(n):
+            target.labels[to + i] = numbers[source.labels[chosen[i]]]
+        return
+    for i in range(n):
+        for o in range(n_outputs):
+            if source.labels != NULL:
+                target.labels[(to + i) * n_outputs + o] = numbers[
+                    source.labels[chosen[i] * n_outputs + o]
+                ]
+            else:
+                target.targets[(to + i) * n_outputs + o] = source.targets[chosen[i] * n_outputs + o]
 
 
 cdef inline void move_pairs(
@@ -122,32 +119,20 @@ cdef inline void move_paired_rows(
         move_pairs(branches, places, source, target, node, cursors, numbers, n_sums)
 
 
-cdef inline Py_ssize_t move_whole_rows(
-    Batch batch, Columns source, Columns target, const Family* family, Cursor* cursors,
-    const int32_t* numbers, Py_ssize_t n_sums, Py_ssize_t n_outputs,
+cdef void order_by_branch(
+    const int32_t* branches, const Node* node, Py_ssize_t n_children, int32_t* ends, int32_t* order
 ) noexcept nogil:
-    """Move the rows that take one branch, and number the others; return how many those are."""
-    cdef const int32_t* branches = batch.branches
-    cdef uint32_t* places = batch.places if family.node.index_start >= 0 else NULL
-    cdef Py_ssize_t at, to, n_fractional = 0, branch
-    cdef bint is_paired = family.is_paired
-    cdef uint32_t place
-    for at in range(family.node.start, family.node.start + family.node.count):
-        branch = branches[at]
-        if branch < 0:
-            place, n_fractional = n_fractional, n_fractional + 1
-        else:
-            place = cursors[branch].filled
-            cursors[branch].filled = place + 1
-            if cursors[branch].start >= 0:
-                to = cursors[branch].start + place
-                place += cursors[branch].first_position
-                place |= move_row(source, at, target, to, n_outputs, numbers + branch * n_sums)
-            if is_paired:
-                place |= <uint32_t> branch << 31
-        if places != NULL:
-            places[at] = place
-    return n_fractional
+    """List a node's rows by branch, fractional instances first, and note where each list ends."""
+    cdef Py_ssize_t at, i
+    cdef int32_t total = 0, to
+    memset(ends, 0, 4 * (n_children + 1))
+    for at in range(node.start, node.start + node.count):
+        ends[branches[at] + 1] += 1
+    for i in range(n_children + 1):
+        ends[i], total = total, total + ends[i]
+    for at in range(node.start, node.start + node.count):
+        to = ends[branches[at] + 1]
+        ends[branches[at] + 1], order[to] = to + 1, at
 
 
 cdef int move_family_rows(
@@ -158,43 +143,46 @@ cdef int move_family_rows(
         successor.rows, successor.labels, successor.targets, successor.weights
     )
     cdef Py_ssize_t n = family.n_children, n_sums = count_sums(problem, family.node)
-    cdef Py_ssize_t k, child, at, n_fractional
-    cdef Cursor* cursors = <Cursor*> reserve(scratch, n * (sizeof(Cursor) + 4 * n_sums + 4))
-    cdef int32_t* numbers = <int32_t*> (cursors + n)
-    cdef int32_t* open_children = numbers + n * n_sums
-    cdef Py_ssize_t n_open = 0
-    cdef Cursor* cursor
+    cdef Py_ssize_t n_outputs = problem.n_outputs, child, n_whole, i
+    cdef bint is_quick = n_outputs == 1 and family.is_paired
+    cdef int32_t* numbers = <int32_t*> reserve(
+        scratch, 4 * (n * n_sums + n + 1 + (0 if is_quick else family.node.count))
+    )
+    cdef int32_t* ends = numbers + n * n_sums
+    cdef int32_t* order = ends + n + 1
     cdef uint32_t* places = batch.places if family.node.index_start >= 0 else NULL
+    cdef const int32_t* own
+    cdef const Node* out
+    cdef Cursor cursors[2]
+    cdef uint32_t place
     if problem.has_classes:
         number_classes(problem, family, numbers, n_sums)
-    for child in range(n):
-        cursors[child].start = node_at(problem, family.children, child).start
-        cursors[child].first_position = node_at(problem, family.children, child).first_position
-        cursors[child].missing_share = node_at(problem, family.children, child).missing_share
-        cursors[child].filled, open_children[n_open] = 0, child
-        n_open += cursors[child].start >= 0
-    if problem.n_outputs == 1 and family.is_paired:
+    if is_quick:
+        for child in range(2):
+            out = node_at(problem, family.children, child)
+            cursors[child] = Cursor(out.start, out.first_position)
         move_paired_rows(
             batch.branches, places, source, target, family.node, cursors, numbers, n_sums
         )
         return 0
-    if problem.n_outputs == 1:  # lets the compiler drop the loop over outputs
-        n_fractional = move_whole_rows(batch, source, target, family, cursors, numbers, n_sums, 1)
-    else:
-        n_fractional = move_whole_rows(
-            batch, source, target, family, cursors, numbers, n_sums, problem.n_outputs
-        )
-    if n_fractional == 0:
-        return 0
-    for at in range(family.node.start, family.node.start + family.node.count):
-        if batch.branches[at] < 0:
-            for k in range(n_open):
-                cursor = &cursors[open_children[k]]
-                copy_row(
-                    source, at, target, cursor.start + cursor.filled, problem.n_outputs,
-                    numbers + open_children[k] * n_sums, cursor.missing_share,
-                )
-                cursor.filled += 1
+    order_by_branch(batch.branches, family.node, n, ends, order)
+    for i in range(ends[0] if places != NULL else 0):
+        places[order[i]] = i
+    for child in range(n):
+        out = node_at(problem, family.children, child)
+        own, n_whole = order + ends[child], ends[child + 1] - ends[child]
+        if out.start >= 0:
+            copy_rows(source, own, n_whole, target, out.start, n_outputs, numbers, 1)
+            copy_rows(
+                source, order, ends[0], target, out.start + n_whole, n_outputs, numbers,
+                out.missing_share,
+            )
+        for i in range(n_whole if places != NULL else 0):
+            place = out.first_position + i | <uint32_t> (family.is_paired and child) << 31
+            if out.start >= 0 and source.labels != NULL:
+                place |= (target.labels[(out.start + i) * n_outputs] & 1) << LABEL_SHIFT
+            places[own[i]] = place
+        numbers += n_sums
     return 0
 
 
