@@ -99,6 +99,24 @@ def any_worker_alive() -> bool:
     return any(thread.name.startswith(f"{_THREAD_NAME}_") for thread in threading.enumerate())
 
 
+class PerThread:
+    """Kernel objects with scratch memory: as many as are ever in use at once."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+        self._idle: list[Any] = []
+
+    def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a method on an object that no other thread is using."""
+        try:
+            own = self._idle.pop()
+        except IndexError:
+            own = self._make()
+        result = method(own, *arguments)
+        self._idle.append(own)
+        return result
+
+
 class Workers:
     """Threads for kernels that release the GIL.
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from dtree._core.problem import SPLIT, Problem
 from dtree._core.search.splitter import Splitter
 from dtree._core.search.stored import Histograms
 from dtree.growth.sharing import Parts, Span, node_spans, tiles
-from dtree.threads import Workers, even_spans
+from dtree.threads import PerThread, Workers, even_spans
 from dtree.tree import offsets_of, ranges
 
 _SPLITS_AT_A_TIME = 1 << 17
@@ -42,21 +41,12 @@ class Kernels:
 
     def __init__(self, problem: Problem, workers: Workers) -> None:
         self.problem, self.workers = problem, workers
-        self._idle: list[Splitter] = []
+        self.search = PerThread(partial(Splitter, problem)).call
         # Roughly the nanoseconds that it takes to search one cell.
         is_plain = 0 < problem.n_classes <= 2 and not (
             problem.layout.has_categories or problem.random_cuts or problem.max_features
         )
         self.cell_cost = 2 - is_plain if problem.objective.has_sums else 16
-
-    def search(self, method: Callable[..., None], *arguments: Any) -> None:
-        """Call a method of `Splitter` on one that no other thread is using."""
-        try:
-            splitter = self._idle.pop()
-        except IndexError:
-            splitter = Splitter(self.problem)
-        method(splitter, *arguments)
-        self._idle.append(splitter)
 
 
 class Frontier:

@@ -188,6 +188,18 @@ def test_the_guard_leaves_the_greedy_tree_of_small_noise_mostly_alone():
     assert count_changed() <= 4
 
 
+def test_the_guard_counts_the_cases_in_a_table_of_counts():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2, (20_000, 3))
+    y = (X[:, 0] == X[:, 1]) != (rng.random(20_000) < 0.3)
+    X[:, 2] = y != (rng.random(20_000) < 0.4)
+    rows, counts = np.unique(np.column_stack([X, y]), axis=0, return_counts=True)
+    for cls in Classifier, Regressor:
+        model = cls(max_depth=2).fit(rows[:, :3], rows[:, 3], counts)
+        assert_allclose(model.predict(X), cls(max_depth=2).fit(X, 1 * y).predict(X))
+        assert model.feature_importances_[2] == 0
+
+
 def test_without_evidence_the_tree_is_the_greedy_one():
     X, y, weights = raw_table(1, 2000)
     model = Regressor(min_evidence=1e9, shrinkage=None).fit(X, y, weights)

@@ -223,8 +223,8 @@ cdef inline void rate_categories(
 
 
 cdef inline double null_gain(const Space* space, const Rating* rating) noexcept nogil:
-    """Return the expected gain of a useless degree of freedom, with rows as the cases."""
-    cdef double case_weight = rating.weight / rating.count, widest = 0, share
+    """Return the expected gain of a useless degree of freedom."""
+    cdef double case_weight = space.case_weight, widest = 0, share
     cdef Py_ssize_t k
     if rating.criterion == SQUARES:
         return case_weight * space.variance

@@ -16,6 +16,7 @@ class CodedRows:
         y: np.ndarray,
         n_classes: int,
         weights: np.ndarray | None,
+        cases: np.ndarray | None,
         objective: Objective,
         error_factor: float,
         category_penalty: float,
@@ -25,12 +26,13 @@ class CodedRows:
 
 class Node:
     rows: np.ndarray
+    n_cases: float
     def __init__(
         self,
         coded: CodedRows,
         rows: np.ndarray,
-        fraction: float,
-        has_histogram: bool,
+        fraction: float = 1,
+        has_histogram: bool = False,
     ) -> None: ...
 
 class Searcher:

@@ -55,6 +55,8 @@ cdef class CodedRows:
         Class codes below `n_classes`, ascending; or, if that is 0, standardised targets.
     weights : ndarray or None
         Their mean should be near 1.
+    cases : ndarray or None
+        The independent observations in each row, if not one.
     """
 
     cdef Space space
@@ -62,7 +64,7 @@ cdef class CodedRows:
 
     def __init__(
         self, const uint8_t[:, ::1] codes, n_bins, Py_ssize_t n_ordered, y, Py_ssize_t n_classes,
-        weights, Objective objective, double error_factor, double category_penalty,
+        weights, cases, Objective objective, double error_factor, double category_penalty,
         double min_count, double min_weight,
     ):
         cdef Space* space = &self.space
@@ -91,6 +93,7 @@ cdef class CodedRows:
         space.targets = <const double*> keep(owner, None if n_classes else y, cnp.NPY_DOUBLE)
         weights = np.ones(space.n_rows, np.float32) if weights is None else weights
         space.weights = <const float*> keep(owner, weights, cnp.NPY_FLOAT32)
+        space.cases = <const float*> keep(owner, cases, cnp.NPY_FLOAT32)
         space.error_factor, space.category_penalty = error_factor, category_penalty
         space.min_count, space.min_weight = min_count, min_weight
         owner.append(np.empty((space.n_rows, space.n_views), np.uint16))
@@ -109,6 +112,7 @@ cdef class Node:
     """Rows to try trees on, which are `fraction` of those that the limits count."""
 
     cdef readonly cnp.ndarray rows
+    cdef readonly double n_cases
     cdef const int32_t* own
     cdef CodedRows coded
     cdef Space space
@@ -117,7 +121,9 @@ cdef class Node:
     cdef Buffer memory
     cdef float* histogram
 
-    def __init__(self, CodedRows coded, cnp.ndarray rows, double fraction, bint has_histogram):
+    def __init__(
+        self, CodedRows coded, cnp.ndarray rows, double fraction=1, bint has_histogram=False
+    ):
         cdef const int32_t* own = <const int32_t*> data_of(rows)
         cdef Space* space = &self.space
         cdef double squares = 0, deviation
@@ -137,6 +143,10 @@ cdef class Node:
                     deviation = space.targets[own[i]] - space.centre
                     squares += space.weights[own[i]] * deviation * deviation
                 space.variance = squares / self.sums[0]
+            self.n_cases = self.n
+            for i in range(self.n if space.cases != NULL else 0):
+                self.n_cases += space.cases[own[i]] - 1
+            space.case_weight = weight_of(space, self.sums) / self.n_cases
             space.tolerance = 1e-9 * (squares or weight_of(space, self.sums))
             if has_histogram:
                 build(space, own, self.n, self.sums, self.histogram)
@@ -294,7 +304,7 @@ cdef class Searcher:
         return loss, tree_lines
 
     def evidence(self, Node node, cnp.ndarray old_lines, cnp.ndarray new_lines):
-        """Return the fall in loss from one tree to another, in standard errors over the rows.
+        """Return the fall in loss from one tree to another, in standard errors over the cases.
 
         It is -inf if the loss does not fall, or if errors count and there are more of them.
         """
@@ -302,7 +312,7 @@ cdef class Searcher:
         cdef const Draft* new = <const Draft*> data_of(new_lines)
         cdef const int32_t* rows = node.own
         cdef Py_ssize_t n = node.n, i
-        cdef double fall = 0, squares = 0, amount
+        cdef double fall = 0, squares = 0, amount, n_cases
         self.begin(node, 1)
         with nogil:
             fit_leaves(&self.space, old, self.copy_rows(rows, n), n, self.sums)
@@ -310,7 +320,8 @@ cdef class Searcher:
             compare_losses(&self.space, &self.sweep, old, self.sums, new, self.other_sums, rows, n)
             for i in range(n):
                 amount = self.sweep.differences[rows[i]] * self.space.weights[rows[i]]
-                fall, squares = fall + amount, squares + amount * amount
+                n_cases = 1 if self.space.cases == NULL else self.space.cases[rows[i]]
+                fall, squares = fall + amount, squares + amount * amount / n_cases
         if self.space.error_factor and (
             self.hits(new, self.other_sums) < self.hits(old, self.sums) - self.space.tolerance
         ):

@@ -39,6 +39,7 @@ cdef struct Space:
     const uint8_t* labels  # null in regression
     const double* targets
     const float* weights
+    const float* cases  # the independent observations that each row stands for; null for one
     bint is_weighted
     void* objective
     double error_factor  # a leaf's loss is its weight x impurity, plus this x its errors
@@ -47,6 +48,7 @@ cdef struct Space:
     double min_weight
 
     # These belong to the rows at hand, and to one thread.
+    double case_weight
     double centre
     double variance
     double tolerance

@@ -13,7 +13,8 @@ cdef inline float at_least(float value, float least) noexcept nogil:
 
 
 cdef inline bint has_class(const Rating* rating, Py_ssize_t k) noexcept nogil:
-    # GCC would fuse the turns of a loop that it can count, and then vectorise none of them.
+    # The second test always holds. It stops GCC from unrolling and jamming the loop over the
+    # classes, which would keep the inner loop from being vectorised.
     return k < rating.n_sums and rating.totals[k] > 0
 
 

@@ -21,8 +21,8 @@ from dtree.tree import Tree, routing
 # An error counts this many times a unit of Brier score. The score shows progress where no leaf's
 # class has changed yet, and is less noisy. Without the guard, only the training errors matter.
 _ERROR_FACTOR, _UNGUARDED_ERROR_FACTOR = 4.0, 16.0
-_GUARDED_CLASS_ROWS, _GUARDED_TARGET_ROWS = 3, 6  # the least in a leaf that the search makes
-_CATEGORY_PENALTY = 3.0  # as in growth
+_GUARDED_CLASS_CASES, _GUARDED_TARGET_CASES = 3, 6  # the least in a leaf that the search makes
+_CATEGORY_PENALTY = 3.0  # in null gains, for each category past two
 # Each trial rates every bin of every class, so past this many columns x classes the bins widen.
 _FINE_HISTOGRAMS, _MOST_COARSE = 768, 4
 _ROWS_FOR_THREADS = 50_000
@@ -71,7 +71,7 @@ class OptimizedLearner(CartLearner):
         return exact if is_better else tree
 
     def _pieces(self, fit: LocalRows, tree: Tree) -> Iterator[_Piece]:
-        """Yield the largest subtrees that a search can take, unless they make no mistake."""
+        """Yield the largest subtrees that a search can take, and that have impure leaves."""
         sample, max_depth = fit.sample, self.limits.max_depth or tree.node_count + MAX_LEAVES
         if tree.n_leaves <= MAX_LEAVES:
             max_leaves = min(self.max_leaf_nodes or MAX_LEAVES, MAX_LEAVES)
@@ -108,7 +108,13 @@ class OptimizedLearner(CartLearner):
         views = Views(fit, chosen.rows, columns, int(effort.n_bins / coarseness), tree, root)
         min_count = limits.min_samples_leaf * chosen.fraction
         min_weight = limits.min_weight_fraction * fit.summary.total_weight / sample.total_weight
-        guarded_rows = _GUARDED_CLASS_ROWS if sample.classes else _GUARDED_TARGET_ROWS
+        min_weight *= sample.n_rows * chosen.fraction
+        if self.min_evidence:
+            min_cases = _GUARDED_CLASS_CASES if sample.classes else _GUARDED_TARGET_CASES
+            if chosen.cases is None:
+                min_count = max(min_count, min_cases)
+            else:
+                min_weight = max(min_weight, min_cases / chosen.cases.mean())
         coded = CodedRows(
             views.codes,
             [view.n_bins for view in views.views],
@@ -116,11 +122,12 @@ class OptimizedLearner(CartLearner):
             chosen.y,
             chosen.n_classes,
             chosen.weights,
+            chosen.cases,
             self.objective,
             self._error_factor,
             _CATEGORY_PENALTY if self.min_evidence else 0,
-            max(min_count, guarded_rows if self.min_evidence else 1),
-            min_weight * sample.n_rows * chosen.fraction,
+            min_count,
+            min_weight,
         )
         greedy = views.greedy_draft()
         search = Search(coded, views, effort, self.min_evidence, fit.workers)
@@ -133,9 +140,7 @@ class OptimizedLearner(CartLearner):
         n_jobs = fit.workers.n_threads if sample.n_rows > _ROWS_FOR_THREADS else 1
         rough = recount(tests, sample, self, n_jobs)
         for may_move in (True, False):
-            exact = settle_tests(
-                rough, sample, _UNGUARDED_ERROR_FACTOR * self.counts_errors, may_move
-            )
+            exact = settle_tests(rough, sample, self._error_factor, may_move)
             exact = recount(exact, sample, self, n_jobs)
             weights = exact.weighted_n_node_samples
             is_small = exact.n_node_samples < limits.min_samples_leaf

@@ -14,7 +14,7 @@ from dtree.growth.optimizing import drafts
 from dtree.growth.optimizing.drafts import Test, count_leaves
 from dtree.growth.optimizing.views import Views
 from dtree.prepared.edges import spread_rows
-from dtree.threads import Workers, even_spans
+from dtree.threads import PerThread, Workers, even_spans
 
 EffortName = Literal["fast", "thorough"]
 Map = Callable[[Callable[..., Any], list[tuple[Any, ...]]], list[Any]]
@@ -52,8 +52,8 @@ _N_SWEEPS = 2
 _N_REGROWTHS = 2
 _LOOKAHEAD_CANDIDATES = 4
 _DISTINCT_CUTS = 32  # closer cuts of one column count as one candidate
-# A change in a node of n rows needs 1 + _CAUTION_ROWS / n times the evidence, up to a limit.
-_CAUTION_ROWS, _MOST_CAUTION = 700, 6
+# A change in a node of n cases needs 1 + _CAUTION_CASES / n times the evidence, up to a limit.
+_CAUTION_CASES, _MOST_CAUTION = 700, 6
 
 
 @dataclass
@@ -85,12 +85,13 @@ class Search:
     ) -> None:
         self._coded, self._views, self._effort = coded, views, effort
         self._min_evidence, self._workers = min_evidence, workers
-        self._idle: list[Searcher] = []
+        self._call = PerThread(Searcher).call
 
     def improve(self, draft: np.ndarray, max_leaves: int, max_depth: int) -> np.ndarray:
         """Return the best tree that the search finds from a draft."""
         rows = np.arange(self._views.codes.shape[1], dtype=np.int32)
-        node, root = Node(self._coded, rows, 1, True), _Place(rows, draft, max_leaves, max_depth)
+        node = Node(self._coded, rows, has_histogram=True)
+        root = _Place(rows, draft, max_leaves, max_depth)
         rivals = self._rivals(root, self._workers.map)
         starts = [self._better(node, draft, rivals[0]) if rivals else draft]
         for rival in [*rivals, draft]:
@@ -111,19 +112,9 @@ class Search:
             best = self._better(node, best, other)
         return best
 
-    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        """Call a method of `Searcher` on one that no other thread is using."""
-        try:
-            searcher = self._idle.pop()
-        except IndexError:
-            searcher = Searcher()
-        result = method(searcher, *arguments)
-        self._idle.append(searcher)
-        return result
-
     def _descend(self, place: _Place, run: Map) -> list[_Place]:
         """Give a subtree its best rival's tests if those prove better. Return the places below."""
-        node = Node(self._coded, place.rows, 1, False)
+        node = Node(self._coded, place.rows)
         if rivals := self._rivals(place, run):
             place.draft = self._better(node, place.draft, rivals[0])
         return self._divide(place, node)
@@ -133,7 +124,7 @@ class Search:
         rows, size = place.rows, _TRIAL_ROWS * ceil(place.max_leaves / 16)
         if len(rows) > size and place.max_leaves > 2:
             rows = rows[spread_rows(len(rows), size)]
-        trial = Node(self._coded, rows, len(rows) / len(place.rows), True)
+        trial = Node(self._coded, rows, len(rows) / len(place.rows), has_histogram=True)
         stumps = drafts.stumps(self._candidates(place, trial, run))
         spans = even_spans(len(stumps), 1 if run is _serial else self._workers.n_threads)
         found = run(self._complete, [(place, trial, stumps[start:stop]) for start, stop in spans])
@@ -149,6 +140,7 @@ class Search:
         if place.max_leaves == 2:
             return by_view[:1]
         effort, wide, ahead = self._effort, place.draft, []
+        size = effort.n_candidates
         if effort.lookahead_cuts and place.max_leaves > 3:
             task = Searcher.look_ahead, trial, effort.lookahead_cuts, place.max_depth == 2
             spans = even_spans(
@@ -156,8 +148,11 @@ class Search:
             )
             found = run(self._call, [(*task, *span) for span in spans])
             ahead = _best_first(chain(*found))[:_LOOKAHEAD_CANDIDATES]
-        if count_leaves(wide) <= (size := effort.n_candidates):
-            wide = self._call(Searcher.complete, trial, wide[None], size + 1, size + 1, size)[0][1]
+        if count_leaves(wide) <= size:  # grow it, at any depth, until it has that many tests
+            n_leaves = size + 1
+            ((_, wide),) = self._call(
+                Searcher.complete, trial, wide[None], n_leaves, n_leaves, size
+            )
         inner = _best_first(self._call(Searcher.inner_tests, trial, wide))
         chosen: list[Test] = []
         for test in filter(None, chain(by_view[:1], *zip_longest(ahead, inner), by_view[1:])):
@@ -166,8 +161,12 @@ class Search:
         return chosen
 
     def _is_new(self, test: Test, known: Iterable[Test]) -> bool:
-        near = self._views.views[test[0]].n_bins // _DISTINCT_CUTS
-        return not any(own[::2] == test[::2] and abs(own[1] - test[1]) <= near for own in known)
+        view, cut, categories = test
+        near = self._views.views[view].n_bins // _DISTINCT_CUTS
+        return not any(
+            (other_view, other_categories) == (view, categories) and abs(other_cut - cut) <= near
+            for other_view, other_cut, other_categories in known
+        )
 
     def _complete(self, place: _Place, node: Node, given: np.ndarray) -> Any:
         n_leaves = place.max_leaves
@@ -176,10 +175,10 @@ class Search:
 
     def _better(self, node: Node, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """Return the new tree, swept on all of a node's rows, if there is evidence for it."""
-        loss, new = self._call(Searcher.swept, node, new, _N_SWEEPS * (len(new) > 3))
+        loss, new = self._call(Searcher.swept, node, new, _N_SWEEPS if count_leaves(new) > 2 else 0)
         if loss == np.inf or np.array_equal(old, new):
             return old
-        needed = self._min_evidence * min(1 + _CAUTION_ROWS / len(node.rows), _MOST_CAUTION)
+        needed = self._min_evidence * min(1 + _CAUTION_CASES / node.n_cases, _MOST_CAUTION)
         return new if self._call(Searcher.evidence, node, old, new) > needed else old
 
     def _divide(self, place: _Place, node: Node) -> list[_Place]:
@@ -192,7 +191,7 @@ class Search:
         budgets = min(place.max_leaves - right, most), right
         rows = self._call(Searcher.divide, node, place.draft)
         place.children = tuple(_Place(rows[i], sides[i], budgets[i], depth) for i in range(2))
-        # The last sweeps find the best test over two leaves.
+        # A side of two leaves needs no search: `_regrow` sweeps it, which finds its best test.
         return [child for child in place.children if child.max_leaves > 2 and len(child.rows) > 1]
 
     def _regrow(self, root: _Place, node: Node) -> np.ndarray:

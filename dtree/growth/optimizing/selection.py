@@ -8,6 +8,7 @@ from dtree.growth.local import LocalRows
 from dtree.growth.optimizing.views import split_nodes
 from dtree.prepared.edges import spread_rows
 from dtree.sample import Sample
+from dtree.sampling.splits import units_of
 from dtree.tree import Tree
 
 MAX_COLUMNS, MAX_CLASSES = 96, 32
@@ -22,6 +23,7 @@ class SelectedRows(NamedTuple):
     y: np.ndarray
     n_classes: int
     weights: np.ndarray | None
+    cases: np.ndarray | None
     fraction: float
 
 
@@ -39,12 +41,14 @@ def select_rows(sample: Sample, tree: Tree, root: int, max_rows: int) -> Selecte
         y = y / (abs(y).max() or 1)
         y -= y.mean()
         y /= y.std() or 1
-    weights = None
+    weights = cases = None
     if sample.weights is not None:
         weights = sample.weights[positions] / (sample.total_weight / sample.n_rows)
         weights = np.maximum(weights, _LEAST_WEIGHT)
+        units = units_of(sample, None)  # they tell a table of counts from survey weights
+        cases = None if units.parts.max() == 1 else units.parts[positions]
     rows = positions.astype(np.int32) if sample.rows is None else sample.rows[positions]
-    return SelectedRows(rows, y, n_classes, weights, fraction)
+    return SelectedRows(rows, y, n_classes, weights, cases, fraction)
 
 
 def _number_classes(tree: Tree, root: int) -> np.ndarray:

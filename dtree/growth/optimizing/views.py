@@ -2,7 +2,7 @@
 
 A view gives each row a one-byte code. An ordered column with missing values has two views, one
 for each side that those may take, so the kernels need not know of them. Every test of the greedy
-tree falls between two codes.
+tree falls between two codes, unless those on one column make over 63 groups of categories.
 """
 
 from collections.abc import Iterator
