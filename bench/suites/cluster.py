@@ -151,7 +151,7 @@ def jobs() -> Iterator[Job]:
     yield compared("10M x 28, depth 10, 255 bins", ten_million, BINNED, **release)
     yield compared("10M x 28, depth 10, exact", ten_million, EXACT)
     yield compared(
-        "the same with 100,000 categories, 255 bins",
+        "10M x 28 and 100,000 categories, depth 10, 255 bins",
         partial(ten_million, 100_000),
         BINNED,
         **release,
