@@ -10,10 +10,11 @@ import numpy as np
 
 from dtree.cluster.partitions import Partitions
 from dtree.cluster.targets import TargetReader
+from dtree.prepared.edges import sampled_rows
 from dtree.sample import Sample
 from dtree.sampling.holdout import HoldOut, TooFewRowsError, strata_of, stratum_edges
 from dtree.sampling.keys import row_keys, scramble
-from dtree.sampling.splits import Split, divide, strata_sample
+from dtree.sampling.splits import Split, divide
 from dtree.tree import offsets_of
 
 
@@ -88,7 +89,7 @@ def by_rank(
     edges = None
     if targets.classes is None:
         takes = [
-            partial(_take, targets, own) for own in share_out(strata_sample(sum(counts)), counts)
+            partial(_take, targets, own) for own in share_out(sampled_rows(sum(counts)), counts)
         ]
         pieces = dask.compute(*partitions.map(takes))
         edges = stratum_edges(np.concatenate([piece for piece in pieces if piece is not None]))

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from dask.delayed import Delayed
 
-from dtree.cluster.partitions import BUCKET_ROWS, call, total
+from dtree.cluster.partitions import call, total
 from dtree.cluster.shards import Shard
 from dtree.data import Schema, Table
 from dtree.growth.evidence import Cases, Census, RowUnits, probe_step
 from dtree.prepared.bins import Bins
 from dtree.sample import Summary
 from dtree.sampling.keys import are_distinct
+
+BUCKET_ROWS = 1 << 22  # one task compares about this many rows at most
 
 
 class _Bucket(NamedTuple):

@@ -16,7 +16,6 @@ from dtree.data.sources import not_two_dimensional
 from dtree.reading import Inputs
 
 _FAN_IN = 8
-BUCKET_ROWS = 1 << 22  # one task compares the hashes of about this many rows at most
 
 
 def call(function: Callable[..., Any], *inputs: Delayed) -> Delayed:

@@ -9,8 +9,7 @@ import numpy as np
 
 from dtree._core.table import coding
 from dtree._core.table.matrix import Matrix
-from dtree.prepared.edges import choose_highs, map_columns, sketch_columns
-from dtree.prepared.row_sample import sample_rows
+from dtree.prepared.edges import choose_highs, map_columns, sampled_rows, sketch_columns
 from dtree.sample import Sample
 from dtree.threads import Workers, even_spans
 from dtree.tree import offsets_of
@@ -111,8 +110,7 @@ NO_BINS = Bins.up_to(np.empty(0, np.intp), [])
 
 def quantile_bins(sample: Sample, columns: np.ndarray, max_bins: int, workers: Workers) -> Bins:
     """Return at most `max_bins` bins for each of the columns."""
-    hashed = np.flatnonzero(sample.schema.n_unordered_categories == 0)
-    sampled = sample_rows(Matrix(sample.table.values), hashed, sample.rows, max_bins, workers)
+    sampled = sampled_rows(sample.n_rows, max_bins)
     highs: list[np.ndarray] = []
     for start, stop in even_spans(len(columns), len(columns) * len(sampled) // _SKETCH_CELLS + 1):
         group = columns[start:stop]

@@ -10,6 +10,8 @@ from dtree._core.table.matrix import Matrix
 from dtree.data import Table
 from dtree.threads import Workers
 
+_LEAST_SAMPLE = 1 << 16
+_SAMPLE_PER_BIN = 8
 _LEAST_EXTREMES = 128
 _SHORT_SORT = 1 << 13  # threads that sort fewer values would mostly wait for the GIL
 _MOST_TAIL_CUTS = 7
@@ -29,6 +31,11 @@ class QuantileSketch(NamedTuple):
 
     sample: np.ndarray
     extremes: np.ndarray
+
+
+def sampled_rows(n_rows: int, max_bins: int = 0) -> np.ndarray:
+    """Return the rows whose quantiles place the bins."""
+    return spread_rows(n_rows, max(_LEAST_SAMPLE, _SAMPLE_PER_BIN * max_bins))
 
 
 def spread_rows(n_rows: int, size: int) -> np.ndarray:
@@ -91,7 +98,7 @@ def sketch_columns(
         for pieces, values in zip(found, tables, strict=True):
             pieces.append(values[values == values])
 
-    if len(sampled) < n_rows or not np.diff(sampled).all():
+    if len(sampled) < n_rows:
         workers.run_spans(collect, n_rows, n_rows * len(columns))
 
     def finish(index: int) -> QuantileSketch:

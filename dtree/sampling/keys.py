@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from dtree._core.table.hashing import hash_rows
 from dtree._core.table.matrix import Matrix
 from dtree.data import Table
-from dtree.prepared.row_sample import hashes_of
-from dtree.threads import Workers
 
 _BLOCK = 1 << 13  # rows that are tried first, since a few often show a repeat
 _PROBED_COLUMNS = 4
@@ -36,7 +35,7 @@ def _bits(values: np.ndarray) -> np.ndarray:
 def row_keys(table: Table, rows: np.ndarray | None = None) -> np.ndarray:
     """Return a hash of the values of each row, or of each of some `rows`."""
     if isinstance(table.values, list | np.ndarray):
-        return hashes_of(Matrix(table.values), np.arange(table.n_columns), rows, Workers(1))
+        return hash_rows(Matrix(table.values), rows)
     matrix = table.values if rows is None else table.values[rows]
     keys = np.zeros(matrix.shape[0], np.uint64)
     owners = np.repeat(np.arange(len(keys)), np.diff(matrix.indptr))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dtree.prepared.edges import spread_rows
+from dtree.prepared.edges import sampled_rows
 from dtree.sample import Sample
 from dtree.sampling.holdout import (
     HoldOut,
@@ -16,8 +16,6 @@ from dtree.sampling.holdout import (
 )
 from dtree.sampling.keys import keys_if_repeated
 from dtree.sampling.units import Units, find_units, group_units
-
-_ROWS_FOR_STRATA = 1 << 16
 
 Split = tuple[Sample, Sample]  # the training rows and the validation rows
 
@@ -37,11 +35,6 @@ def divide(sample: Sample, held: np.ndarray, count: np.ndarray) -> Split:
     return sample.part(count - held, count), sample.part(held, count)
 
 
-def strata_sample(n_units: int) -> np.ndarray:
-    """Return the units whose targets place the edges of a hold-out's strata."""
-    return spread_rows(n_units, _ROWS_FOR_STRATA)
-
-
 def _strata(y: np.ndarray, rows: np.ndarray, sampled: np.ndarray | slice) -> np.ndarray:
     """Return the strata of some rows. Of those, the `sampled` ones place a target's edges."""
     values = y[rows, 0]
@@ -50,7 +43,7 @@ def _strata(y: np.ndarray, rows: np.ndarray, sampled: np.ndarray | slice) -> np.
 
 def held_out_parts(units: Units, y: np.ndarray, fraction: float, seed: int) -> np.ndarray:
     """Return how many of each row's units to hold out. Every class keeps a training unit."""
-    strata = _strata(y, units.rows, strata_sample(len(units.rows)))
+    strata = _strata(y, units.rows, sampled_rows(len(units.rows)))
     choice = HoldOut(np.bincount(strata), fraction, seed, keeps_each=y.dtype.kind == "i")
     return units.chosen_per_row(choice.is_held(strata))
 

@@ -62,25 +62,14 @@ def test_rows_that_are_equal_by_chance_are_divided_among_too_many_rows(monkeypat
     assert model.score(X, rule) == 1  # a fold that lacked a cell could not learn its class
 
 
-@pytest.mark.parametrize("share_of_zeros", [0, 0.5])
-def test_sampled_bins_depend_on_neither_order_nor_partitions(share_of_zeros):
+def test_the_bins_of_a_shuffled_frame_depend_on_its_rows_alone():
     rng, n = np.random.default_rng(0), 100_000
-    frame = pd.DataFrame(rng.normal(size=(n, 2)) * (rng.random((n, 1)) >= share_of_zeros))
-    frame = frame.add_prefix("x").assign(town=np.where(np.arange(n) % 2, "Ayr", None))
-    frame["y"] = (frame["x0"] == 0) | (frame["x0"] + frame["x1"] > rng.normal(size=n))
-    model = Classifier(max_bins=255, max_depth=4)
-    local = clone(model).fit(frame, "y")
-    by_town = frame.sort_values("town", ignore_index=True)  # one partition has no town
-    for data in (by_town, dd.from_pandas(by_town, 3)):
-        assert_same_model(model.fit(data, "y"), local, exactly=True)
-
-
-def test_a_frequent_row_has_a_bin_to_itself():
-    rng, n = np.random.default_rng(0), 400_000
-    for frequent in (0.1, 0.2, 0.3):  # whatever its hash
-        x = np.where(rng.random(n) < 0.02, frequent, rng.normal(size=n))[:, None]
-        model = Classifier(max_bins=255, max_depth=3).fit(x, x[:, 0] == frequent)
-        assert model.score(x, x[:, 0] == frequent) > 0.9998  # a bin has 0.4% of the rows
+    frame = pd.DataFrame(rng.normal(size=(n, 2)) * (rng.random((n, 1)) < 0.5)).add_prefix("x")
+    frame["y"] = frame["x0"] + frame["x1"] > rng.normal(size=n)
+    lazy, model = dd.from_pandas(frame, 2), Classifier(max_bins=255, max_depth=3)
+    first = clone(model).fit(lazy.shuffle("x0"), "y")
+    other = lazy.shuffle("x1").repartition(npartitions=3)
+    assert_same_model(model.fit(other, "y"), first, exactly=True)
 
 
 @pytest.mark.parametrize("groups", [None, "shop"])

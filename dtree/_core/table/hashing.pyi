@@ -1,8 +1,5 @@
-from typing import Any
-
 import numpy as np
 
-def hash_rows(*arguments: Any) -> None: ...
-def count_copies(
-    keys: np.ndarray, counts: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]: ...
+from dtree._core.table.matrix import Matrix
+
+def hash_rows(matrix: Matrix, chosen: np.ndarray | None) -> np.ndarray: ...
