@@ -8,6 +8,9 @@ from dtree._core.tree.raising import Raiser
 from dtree.pruning.base import Context
 from dtree.tree import FRACTIONAL, LEAF, Tree, breadth_first, offsets_of, ranges, take_nodes
 
+# Fractional instances can have each cell read so often that a copy by columns pays.
+_READS_PER_CELL = 8
+
 
 def prune_and_raise(
     tree: Tree, context: Context, confidence: dict[str, float], margin: float
@@ -17,9 +20,12 @@ def prune_and_raise(
     assert sample is not None
     unit = context.case_weight
     cases = sample.weights_or_ones / unit
+    values = sample.table.values
+    if isinstance(values, np.ndarray) and tree.n_node_samples.sum() > _READS_PER_CELL * values.size:
+        values = np.asfortranarray(values)
     raiser = Raiser(
         tree,
-        Matrix(sample.table.values),
+        Matrix(values),
         sample.y,
         sample.schema.n_categories.max(),
         confidence,
