@@ -12,8 +12,6 @@ from dtree.data import Classes, Schema
 from dtree.data.messages import blame
 from dtree.data.weights import settings_per_output
 from dtree.finishing import finish, with_final_values
-from dtree.growth.learners import ObliqueLearner
-from dtree.growth.sweeps import swept
 from dtree.linear.fitting import fit_linear
 from dtree.model import FittedModel
 from dtree.model.costs import class_scores, cost_matrix, prior_factors
@@ -75,12 +73,11 @@ def grow_and_prune(
     learner = recipe.learner_for(summary)
     tree = training.grow(learner, pruner.stopping_rules(context))
     pruned = pruner.prune(prune_at(tree, recipe.ccp_alpha), context)
-    # An unpruned tree fits its rows already, which leaves the sweeps nothing to go by.
-    if not isinstance(learner, ObliqueLearner) or type(pruner) is Pruner:
+    # An unpruned tree fits its rows already, which leaves nothing to refine it by.
+    if type(pruner) is Pruner or not isinstance(training, LocalTraining):
         return pruned
-    assert isinstance(training, LocalTraining)
-    # Folds have vouched for the tree as it was grown, so sweeps must not make it fit any worse.
-    tree = swept(pruned.tree, training.sample, learner, context.costs, needs.refits, recipe.n_jobs)
+    # Folds have vouched for the tree as it was grown, so it must not come to fit any worse.
+    tree = learner.refine(pruned.tree, training.sample, context.costs, needs.refits, recipe.n_jobs)
     if needs.refits or tree is pruned.tree:
         return pruned._replace(tree=tree)
     return pruner.prune(tree, context)

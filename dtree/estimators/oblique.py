@@ -5,7 +5,8 @@ from typing import ClassVar
 from dtree.estimators.base import Marks, Pruning, Seed, Shrinkage, TreeEstimator
 from dtree.estimators.classifier import ClassWeight, Costs, TreeClassifier
 from dtree.estimators.regressor import TreeRegressor
-from dtree.growth.learners import Learner, ObliqueLearner
+from dtree.growth.learners import Learner
+from dtree.growth.sweeps import SweepingLearner
 from dtree.parameters import BOOL, NONE, SHARED, whole
 from dtree.sample import Summary
 
@@ -25,7 +26,7 @@ class _Oblique(TreeEstimator):
         return f"{type(self).__name__} fits directions to the rows themselves"
 
     def _learner(self, summary: Summary) -> Learner:
-        return ObliqueLearner(
+        return SweepingLearner(
             **self._shared_settings(),
             max_terms=self.max_terms,
             max_sweeps=self.max_sweeps,

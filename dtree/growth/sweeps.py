@@ -4,7 +4,7 @@ A sweep goes from the root down. It fits each test again to the rows that do bet
 subtrees than in the other, and then gives the leaves the values of their new rows.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -43,44 +43,42 @@ class Level(NamedTuple):
     shares: np.ndarray
 
 
-def swept(
-    tree: Tree,
-    sample: Sample,
-    learner: ObliqueLearner,
-    costs: np.ndarray | None,
-    is_cautious: bool,
-    n_jobs: int | None,
-) -> Tree:
-    """Return the tree after the learner's sweeps, or the same one if they change nothing.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SweepingLearner(ObliqueLearner):
+    """An oblique learner that sweeps its pruned tree up to `max_sweeps` times."""
 
-    `costs` has the cost of each prediction (column) for each class (row), if not 0 or 1. The sweeps
-    may give up some training rows for wider margins. If `is_cautious`, or if they leave a leaf
-    below the learner's least weight, they stand only if the leaves' impurity has not risen at all.
-    """
-    _, max_terms = learner.term_columns(sample.schema)
-    if not (learner.max_sweeps and max_terms > 1 and tree.node_count > 1):
-        return tree
-    with Workers(n_jobs) as workers:
-        sweeper, is_changed = (
-            _Sweeper(tree, _drawn(tree, sample, n_jobs), learner, costs, workers),
-            False,
-        )
-        sweeper.descend(refits=False)
-        for _ in range(learner.max_sweeps):
-            if not sweeper.descend(refits=True):
-                break
-            is_changed = True
-    if not is_changed:
-        return tree
-    new = recount(_with_tests(tree, sweeper.soft), sample, learner, n_jobs)
-    least_weight = learner.limits.min_weight_fraction * sample.total_weight * (1 - 1e-12)
-    is_light = (new.n_node_samples == 0) | (new.weighted_n_node_samples < least_weight)
-    if is_light.any():
-        is_cautious |= bool(new.n_node_samples[is_light].any())
-        new = recount(_without_branches(new, is_light), sample, learner, n_jobs)
-    if _leaf_impurity(new) > _leaf_impurity(tree) * (1 if is_cautious else _MOST_RISE):
-        return tree
-    return settle_tests(new, sample, 0, may_move=False)
+    max_sweeps: int
+
+    def refine(
+        self,
+        tree: Tree,
+        sample: Sample,
+        costs: np.ndarray | None,
+        is_cautious: bool,
+        n_jobs: int | None,
+    ) -> Tree:
+        """Return the tree after the sweeps, which may give up training rows for wider margins."""
+        _, max_terms = self.term_columns(sample.schema)
+        if not (self.max_sweeps and max_terms > 1 and tree.node_count > 1):
+            return tree
+        drawn, n_sweeps = _drawn(tree, sample, n_jobs), 0
+        with Workers(n_jobs) as workers:
+            sweeper = _Sweeper(tree, drawn, self, costs, workers)
+            sweeper.descend(refits=False)
+            while n_sweeps < self.max_sweeps and sweeper.descend(refits=True):
+                n_sweeps += 1
+        if not n_sweeps:
+            return tree
+        new = recount(_with_tests(tree, sweeper.soft), sample, self, n_jobs)
+        least_weight = self.limits.min_weight_fraction * sample.total_weight * (1 - 1e-12)
+        is_light = (new.n_node_samples == 0) | (new.weighted_n_node_samples < least_weight)
+        if is_light.any():
+            # The sweeps did not foresee the loss of a leaf that has rows.
+            is_cautious |= bool(new.n_node_samples[is_light].any())
+            new = recount(_without_branches(new, is_light), sample, self, n_jobs)
+        if _leaf_impurity(new) > _leaf_impurity(tree) * (1 if is_cautious else _MOST_RISE):
+            return tree
+        return settle_tests(new, sample, 0, may_move=False)
 
 
 def _leaf_impurity(tree: Tree) -> float:

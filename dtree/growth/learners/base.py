@@ -10,7 +10,7 @@ from dtree._core.objective import Objective
 from dtree._core.tree.decimals import snap_to_decimals
 from dtree.data import Schema
 from dtree.growth.frontier import Frontier, Step, Terms
-from dtree.sample import Summary
+from dtree.sample import Sample, Summary
 from dtree.tree import Tree
 
 # Given the tree so far, the mask of nodes that may stay split. Nothing grows below the others.
@@ -149,6 +149,21 @@ class Learner:
 
     def finish(self, fit: Fit, tree: Tree) -> Tree:
         """Return the grown tree after any last step of the learner's own."""
+        return tree
+
+    def refine(
+        self,
+        tree: Tree,
+        sample: Sample,
+        costs: np.ndarray | None,
+        is_cautious: bool,
+        n_jobs: int | None,
+    ) -> Tree:
+        """Return a pruned tree with better tests, or the same one if the learner has none.
+
+        `costs` has the cost of each prediction (column) for each class (row), if not 0 or 1. If
+        `is_cautious`, the impurity of the leaves must not rise.
+        """
         return tree
 
 

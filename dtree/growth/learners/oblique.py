@@ -36,7 +36,6 @@ class ObliqueLearner(Learner):
     """A cut along the node's direction wins if it gains more than any one column can."""
 
     max_terms: int | None = None
-    max_sweeps: int = 0
 
     def term_columns(self, schema: Schema) -> tuple[np.ndarray, int]:
         """Return the columns that may be terms, and the most that one test may have."""
