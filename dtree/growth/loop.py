@@ -57,8 +57,9 @@ def grow_nodes(rows: Rows, stopping_rules: Sequence[StoppingRule] = ()) -> Tree:
             assembly.add(frontier.nodes, frontier.depth, step)
             is_open = learner.may_split(rows, step.children, frontier.depth + 1)
             cells_grown += _CELLS_PER_STEP + frontier.count_cells(frontier.nodes, n_columns)
-            is_due = stopping_rules or cells_grown >= _CELLS_PER_NODE_ASKED * assembly.n_nodes
-            if rules and is_due and is_open.any():
+            is_due = cells_grown >= _CELLS_PER_NODE_ASKED * assembly.n_nodes
+            is_due &= assembly.n_nodes > learner.max_nodes
+            if (stopping_rules or is_due) and is_open.any():
                 is_open &= _within_limits(assembly, rules)[step.children["id"]]
                 cells_grown = 0
             progress.advance(frontier.nodes, step.children, is_open, frontier.depth)

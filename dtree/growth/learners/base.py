@@ -107,6 +107,11 @@ class Learner:
         """Return the learner's own conditions on a split, for the kernels, or None."""
         return None
 
+    @property
+    def max_nodes(self) -> float:
+        """The size of a tree past which `stopping_rules` cut some of it off."""
+        return np.inf
+
     def stopping_rules(self) -> list[StoppingRule]:
         """Return the limits that depend on the whole tree."""
         return []

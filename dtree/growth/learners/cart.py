@@ -20,6 +20,11 @@ class CartLearner(Learner):
     min_impurity_decrease: float = 0.0
     max_leaf_nodes: int | None = None
 
+    @property
+    def max_nodes(self) -> float:
+        """The nodes of a tree of `max_leaf_nodes` leaves."""
+        return np.inf if self.max_leaf_nodes is None else 2 * int(self.max_leaf_nodes) - 1
+
     def stopping_rules(self) -> list[StoppingRule]:
         """Return the rule that keeps the splits of best-first growth, if leaves are limited."""
         return [] if self.max_leaf_nodes is None else [self._best_first]
