@@ -76,7 +76,7 @@ def grow_and_prune(
     # An unpruned tree fits its rows already, which leaves nothing to refine it by.
     if type(pruner) is Pruner or not isinstance(training, LocalTraining):
         return pruned
-    # Folds have vouched for the tree as it was grown, so it must not come to fit any worse.
+    # Cross-validation scored unrefined trees only, so its choice must not come to fit worse.
     tree = learner.refine(pruned.tree, training.sample, context.costs, needs.refits, recipe.n_jobs)
     if needs.refits or tree is pruned.tree:
         return pruned._replace(tree=tree)

@@ -6,7 +6,7 @@ subtrees than in the other, and then gives the leaves the values of their new ro
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from dtree._core.oblique.refitting import MAX_HEIGHT, Refitter
 from dtree._core.oblique.soft import SoftTree
 from dtree._core.table.matrix import Matrix
 from dtree.growth.learners import ObliqueLearner
-from dtree.growth.learners.oblique import MAX_COLUMNS, row_quotas
+from dtree.growth.learners.oblique import MAX_COLUMNS, RELATIVE_TIE, WORK_PER_CELL, row_quotas
 from dtree.growth.recounting import leaves_of, recount
 from dtree.growth.settling import settle_tests
 from dtree.growth.sharing import node_spans
 from dtree.sample import Sample
-from dtree.threads import Workers
+from dtree.threads import PerThread, Workers
 from dtree.tree import RAGGED_ARRAYS, Tree, breadth_first, take_nodes
 
 # A row's loss is its error plus this much of its Brier score, so that probabilities count too.
@@ -30,8 +30,7 @@ MAX_ROWS = 1 << 18
 _ROWS_PER_LEAF = 512
 # Past this factor on the leaves' impurity, the bands have blurred a clean pattern and not noise.
 _MOST_RISE = 2.0
-_WORK_PER_CELL = 40
-_RELATIVE_TIE = 1e-9
+_N_SIDES = 2  # A refitted test's classes are its branches.
 
 
 class Level(NamedTuple):
@@ -128,13 +127,15 @@ class _Sweeper:
         y[rows], cases[rows] = own_y, sample.weights_or_ones / sample.case_weight
 
         columns, max_terms = learner.term_columns(sample.schema)
-        self.soft = SoftTree(tree, matrix, y, cases, max_terms)
-        self._may_refit, self._n_columns = _heights(tree) <= MAX_HEIGHT, max_terms
-        (quota,) = row_quotas(np.array([n_rows]), n_rows, 2).tolist()
+        self._max_terms = max_terms
+        self._may_refit = _heights(tree) <= MAX_HEIGHT
+        (quota,) = row_quotas(np.array([n_rows]), n_rows, _N_SIDES).tolist()
         scales = RootScales(matrix.n_columns)
-        self._design = partial(Design, matrix, 2, 1.0, columns, MAX_COLUMNS, quota, scales)
-        self._idle = [Refitter(self.soft, self._design())]
-        self._idle[0].load_root(rows, cases[rows], quota)
+        case_weight = 1.0  # The weights are in cases already.
+        design = partial(Design, matrix, _N_SIDES, case_weight, columns, MAX_COLUMNS, quota, scales)
+        self.soft = soft = SoftTree(tree, matrix, y, cases, max_terms)
+        self._refitters = PerThread(lambda: Refitter(soft, design()))
+        self._refitters.call(Refitter.load_root, rows, cases[rows], quota)
 
     def descend(self, refits: bool) -> bool:
         """Send the rows down, and update the leaves. Return whether any test was replaced."""
@@ -144,11 +145,11 @@ class _Sweeper:
         level, is_replaced = self._root, np.zeros(n_nodes, np.uint8)
         while len(level.nodes):
             counts, seconds = np.diff(level.starts), np.empty(len(level.rows))
-            quotas = row_quotas(counts, len(self._root.rows), 2)
+            quotas = row_quotas(counts, len(self._root.rows), _N_SIDES)
             quotas *= self._may_refit[level.nodes] & refits
-            work = len(level.rows) * self._n_columns * (_WORK_PER_CELL if refits else 1)
+            work = len(level.rows) * self._max_terms * (WORK_PER_CELL if refits else 1)
             self._workers.run(
-                partial(self._visit, level, quotas, seconds, is_replaced),
+                partial(self._refitters.call, Refitter.visit, level, quotas, seconds, is_replaced),
                 node_spans(self._workers, counts, work),
             )
             level = Level(*self.soft.divide(level, seconds))
@@ -156,21 +157,13 @@ class _Sweeper:
         np.divide(sums[:, -width:], cases, out=self._values, where=cases > 0)
         return bool(is_replaced.any())
 
-    def _visit(self, *arguments: Any) -> None:
-        try:
-            refitter = self._idle.pop()
-        except IndexError:
-            refitter = Refitter(self.soft, self._design())
-        refitter.visit(*arguments)
-        self._idle.append(refitter)
-
     def _leaf_table(self) -> np.ndarray:
         """Return each node's loss for each class, or else its prediction."""
         shares = self._values
         if not self._has_classes:
             return shares
         risks = 1 - shares if self._costs is None else shares @ self._costs
-        winners = (risks <= risks.min(axis=1, keepdims=True) + _RELATIVE_TIE).argmax(axis=1)
+        winners = (risks <= risks.min(axis=1, keepdims=True) + RELATIVE_TIE).argmax(axis=1)
         if self._costs is None:
             errors = winners[:, None] != np.arange(shares.shape[1])
         else:

@@ -26,8 +26,8 @@ cdef double BAND_SHARE = 0.45
 cdef double WIDE_BAND_CASES = 300
 cdef double NARROWING = -0.1
 cdef double LEAST_BAND = 1e-300  # Its reciprocal must be finite.
-# The bands regularise too, so the ridge is less than in growth. But the more columns a test has to
-# choose from, the more of it is needed: the factor is 1 for the widest design.
+# The bands regularise too, so the ridge is less than in growth. A test that chooses among more
+# columns overfits more, so the factor on growth's ridge rises with them, to 1 at 128 columns.
 cdef double LEAST_RIDGE_FACTOR = 0.23
 cdef double RIDGE_FACTOR_PER_COLUMN = 0.006
 cdef double CASES_PER_TERM = 0.03  # what each added term must save
@@ -278,7 +278,8 @@ cdef class Refitter:
         cdef Py_ssize_t n_added = max(new.test.n_terms, 1) - max(old.test.n_terms, 1)
         if gains.soft <= CASES_PER_TERM * unit * n_added + gains.tie:
             return False
-        # Bands blur a clean step. So a test on one column must also lose without them.
+        # A band makes a clean step in one column look worse than it is. So such a test is replaced
+        # only if the new one is also better with each part sent whole to its own side.
         if not old.test.n_terms and gains.hard <= gains.tie:
             return False
         self.tree.replace_test(number, &new)

@@ -19,8 +19,8 @@ ROWS_PER_DEPTH = 1 << 15
 MIN_ROWS_DRAWN = 1 << 10
 
 _CASES_PER_TERM = 2
-_WORK_PER_CELL = 40
-_RELATIVE_TIE = 1e-9
+WORK_PER_CELL = 40
+RELATIVE_TIE = 1e-9
 # In so small a node, some column may match a split by luck. The direction has the wider margin.
 _MAX_CASES_TO_WIN_TIES = 50.5
 # What a regression term must gain, in units of the variance that its split leaves.
@@ -69,7 +69,7 @@ def _beats(fit: Fit, nodes: np.ndarray, cuts: np.ndarray, ordinary: np.ndarray) 
     """Return the mask of oblique cuts that are preferred to splits of the given scores."""
     gains, cases = cuts["score"], nodes["weight"] / fit.case_weight
     loss = nodes["weight"] * nodes["impurity"]
-    tie, penalty = _RELATIVE_TIE * loss, 0.0
+    tie, penalty = RELATIVE_TIE * loss, 0.0
     if fit.summary.classes is None:
         penalty = _PENALTY_PER_TERM * cuts["n_terms"] * (loss - gains.clip(0, loss)) / cases
     ties = (ordinary - tie < gains) & (gains <= ordinary + tie)
@@ -88,7 +88,7 @@ def _fit_directions(
     counts, cases = nodes["count"], nodes["weight"] / fit.case_weight
     quotas = row_quotas(counts, int(fit.root["count"][0]), problem.n_stats)
     splits = np.zeros(len(nodes), SPLIT)
-    room = np.minimum(cases / _CASES_PER_TERM * (1 + _RELATIVE_TIE), max_terms)
+    room = np.minimum(cases / _CASES_PER_TERM * (1 + RELATIVE_TIE), max_terms)
     splits["n_terms"] = room
     starts = offsets_of(splits["n_terms"])
     splits["term_start"] = starts[:-1]
@@ -104,7 +104,7 @@ def _fit_directions(
         fitter.fit_directions(problem, batch, nodes, quotas, splits, terms, start, stop)
 
     n_read = min(len(columns), MAX_COLUMNS) if matrix.is_sparse else len(columns)
-    work = int(quotas.sum()) * n_read * _WORK_PER_CELL
+    work = int(quotas.sum()) * n_read * WORK_PER_CELL
     frontier.workers.run(fit_span, frontier.node_spans(work))
     used = ranges(starts[:-1], splits["n_terms"])
     splits["term_start"] = offsets_of(splits["n_terms"])[:-1]
