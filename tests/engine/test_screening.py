@@ -258,6 +258,19 @@ def test_the_blocks_of_many_classes_hide_no_cut(criterion, weighted):
         assert losses[int(tree.threshold[0])] == pytest.approx(losses.min(), rel=1e-12)
 
 
+def test_one_heavy_row_hides_no_cut_of_many_classes():
+    x = np.arange(30.0)[:, None]
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        y, weights = rng.integers(3, size=30), rng.random(30) + 0.1
+        weights[rng.integers(30)] = 1e10
+        rows = (y[:, None] == np.arange(3)) * weights[:, None]
+        sides = np.stack([rows.cumsum(axis=0)[:-1], rows[::-1].cumsum(axis=0)[-2::-1]])
+        losses = ((sides * np.roll(sides, 1, 2)).sum(axis=2) / sides.sum(axis=2)).sum(axis=0)
+        threshold = cart("gini", max_depth=1).fit(x, y, weights).tree_.threshold[0]
+        assert losses[int(threshold)] < losses.min() + 1e-3
+
+
 def test_a_rough_entropy_does_not_decide_between_close_cuts():
     x = np.arange(400.0)
     for size in range(20, 120, 3):

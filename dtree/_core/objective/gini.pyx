@@ -1,5 +1,6 @@
 """The Gini impurity."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 
 from dtree._core.numbers cimport larger
@@ -8,6 +9,7 @@ from dtree._core.objective.quadratic cimport Quadratic
 from dtree._core.records cimport POSITION
 
 cdef double ROUGHNESS = 1e-9  # of an estimated gain, for each unit of weight
+cdef double LEAST_REST = 1e-5  # the squares of a lighter right side drown in their subtraction
 
 
 cdef class Gini(Quadratic):
@@ -54,4 +56,7 @@ cdef class Gini(Quadratic):
             sums[k] += weight
             moved += weight
         left.weight = moved
+        while parent.is_weighted and n and whole - cuts[n - 1].left_weight < LEAST_REST * whole:
+            n -= 1
+            cuts[n].gain = INFINITY
         return ROUGHNESS * whole * parent.is_weighted
