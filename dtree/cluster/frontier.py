@@ -12,7 +12,7 @@ from dtree._core.partition.merging import apply_to_histograms
 from dtree._core.search.stored import Histograms, bin_sizes, inherit_histograms, subtract_histograms
 from dtree.cluster import shards
 from dtree.cluster.refinement import NodeSearch, Refiner
-from dtree.cluster.sharded import Sharded
+from dtree.cluster.remote import RemoteShards
 from dtree.cluster.shards import ChosenSplits
 from dtree.cluster.subtrees import Subtrees
 from dtree.growth.frontier import Categories, Frontier, Kernels, Step, Terms
@@ -33,7 +33,7 @@ class Shared(NamedTuple):
         The limits of one step, which only its last node may pass.
     """
 
-    sharded: Sharded
+    remote: RemoteShards
     kernels: Kernels
     refiner: Refiner | None
     subtrees: Subtrees | None
@@ -62,7 +62,7 @@ class ClusterFrontier(Frontier):
         """Return each node's best split; its score is -inf if there is none."""
         if self._shared.refiner is None:
             return super().best_splits()
-        divide = partial(self._shared.sharded.divide_bins, self._parts, self.nodes)
+        divide = partial(self._shared.remote.divide_bins, self._parts, self.nodes)
         self._searches = self._shared.refiner.search(self.nodes, self.histograms, divide)
         return np.concatenate([search.split for search in self._searches])
 
@@ -82,7 +82,7 @@ class ClusterFrontier(Frontier):
             search.apply(splits[index : index + 1], categories, own)
         self._chosen, self._searches = ChosenSplits(self.nodes, splits.copy(), categories), []
         if len(children) and not problem.has_classes:  # only the rows give their exact means
-            described = self._shared.sharded.describe_children(
+            described = self._shared.remote.describe_children(
                 self._parts, self._chosen, histograms.is_weighted
             )
             for name in ("weight", "impurity", "stats"):
@@ -116,14 +116,14 @@ class ClusterFrontier(Frontier):
         return partial(shards.advance, self._chosen, moved, step.children.take(moved), is_weighted)
 
     def _advance(self, step: Step, opened: np.ndarray, is_weighted: bool) -> Frontier:
-        problem, sharded, nodes = self.problem, self._shared.sharded, step.children.take(opened)
+        problem, remote, nodes = self.problem, self._shared.remote, step.children.take(opened)
         # The histograms decide the splits here, so only whole counts may be subtracted.
         pairs = Siblings.of(step, np.full(len(self.nodes), has_exact_sums(problem, is_weighted)))
         pairs = pairs.only(np.isin(pairs.larger, opened) & np.isin(pairs.smaller, opened))
         larger, smaller = opened.searchsorted(pairs.larger), opened.searchsorted(pairs.smaller)
         built = np.delete(np.arange(len(nodes)), larger)
-        moved = sharded.map(self._mover(step, opened, is_weighted), self._parts)
-        histograms, parts = sharded.sum_histograms(moved, nodes, built, is_weighted)
+        moved = remote.map(self._mover(step, opened, is_weighted), self._parts)
+        histograms, parts = remote.sum_histograms(moved, nodes, built, is_weighted)
         heirs, parents = nodes.take(larger), self.nodes.take(pairs.parents)
         inherit_histograms(problem, histograms, heirs, parents, self.histograms, 0, len(heirs))
         subtract_histograms(problem, histograms, heirs, nodes.take(smaller))

@@ -1,5 +1,6 @@
 """X, y and weights as matching partitions, and ways to map and reduce them."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
@@ -16,6 +17,8 @@ from dtree.data.sources import not_two_dimensional
 from dtree.reading import Inputs
 
 _FAN_IN = 8
+# Dask has no public mark of a shuffle. These are in the names of a frame's, and not of an array's.
+_SHUFFLES = re.compile("(disk|task|simple|p2p)shuffle|hashjoinp2p", re.IGNORECASE)
 
 
 def call(function: Callable[..., Any], *inputs: Delayed) -> Delayed:
@@ -50,6 +53,15 @@ def by_rows(X: Any) -> Any:
     if X.ndim != 2:
         raise not_two_dimensional((float("nan"),) if is_frame(X) else X.shape)  # type: ignore[arg-type]
     return X if is_frame(X) else X.rechunk({1: -1})
+
+
+def _is_shuffled(data: Any) -> bool:
+    """Return whether a collection comes from a frame's shuffle, sort or join."""
+    if is_frame(data):
+        names = {type(step).__name__ for step in data.expr.lower_completely().walk()}
+    else:
+        names = {key[0] if isinstance(key, tuple) else key for key in data.__dask_graph__()}
+    return any(_SHUFFLES.search(str(name)) for name in names)
 
 
 def _together(*pieces: Any) -> tuple[Any, ...]:
@@ -133,9 +145,13 @@ class Partitions:
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         self.X, self.y = by_rows(X), y
-        steps = self.X.expr.lower_completely().walk() if is_frame(self.X) else ()
-        kinds = {type(step).__name__ for step in steps}
-        self.is_shuffled = any("Shuffle" in kind or "P2P" in kind for kind in kinds)
+        for name, data in inputs._asdict().items():
+            if is_dask(data) and not is_frame(data) and _is_shuffled(data):
+                raise ValueError(
+                    f"{name} is an array made from a shuffled, sorted or joined frame, so its rows "
+                    "have no fixed order. Pass the Dask frame itself, with columns of that frame."
+                )
+        self.is_shuffled = _is_shuffled(self.X)
         self._persists = has_passes and self.is_shuffled
         self.has_groups = inputs.groups is not None
         # Dask's optimiser moves a choice of columns ahead of a repartition by size, which then cuts

@@ -12,7 +12,7 @@ import numpy as np
 
 from dtree._core.partition.merging import apply_to_histograms
 from dtree._core.problem import SPLIT, Problem
-from dtree._core.search.refinement import FIRST_BIN, PLACED, BinScreen, count_rows, numbers_of
+from dtree._core.search.refinement import FIRST_BIN, PLACED, BinScreen, count_by_bin, numbers_of
 from dtree._core.search.splitter import Splitter
 from dtree._core.search.stored import Histograms, bin_sizes
 from dtree._core.table.prepared import Layout
@@ -21,12 +21,15 @@ from dtree.growth.frontier import Categories
 from dtree.prepared.bins import Bins
 
 _LEAST_PARTS = 16  # into which a bin is divided
-_LISTED_SHARE = 1 / 16  # of the nodes' rows; listing more costs more than a further round
+# A round reads a code of every row, and listing a row costs about 16 times that. So bins are listed
+# once they hold at most this share of their nodes' rows, or too few rows to be worth a round.
+_LISTED_SHARE = 1 / 16
 _LEAST_LISTED = 1 << 17
-_MOST_TIES = 256  # bins of one value that a node keeps apart because their cuts may tie
+# Where more cuts than this nearly tie, only the winner's bins stay apart, to bound the memory.
+_MOST_TIES = 256
 
 # From a request and the most sums in a bin to the workers' answer.
-Divider = Callable[[BinRequest, int], FinerBins]
+BinDivider = Callable[[BinRequest, int], FinerBins]
 
 
 class _Lines(NamedTuple):
@@ -46,7 +49,7 @@ class _Lines(NamedTuple):
         return _Lines._make(array.take(lines, axis=0) for array in self)
 
     def merged(self, is_kept: np.ndarray) -> "_Lines":
-        """Join each run of the other bins for good, so that a node's bins stay few."""
+        """Merge each run of bins that are not kept into one, which is never divided again."""
         is_apart = is_kept | np.isnan(self.lows)
         # A column's first bin stays apart too, or a column that varies might seem not to.
         is_first = np.diff(self.places, prepend=-1) > 0
@@ -77,7 +80,7 @@ class Refiner:
     most_bytes: int
 
     def search(
-        self, nodes: np.ndarray, histograms: Histograms, divide: Divider
+        self, nodes: np.ndarray, histograms: Histograms, divide: BinDivider
     ) -> list["NodeSearch"]:
         """Return a finished search of each node. `divide` asks the workers."""
         n_bins, is_weighted = self.layout.n_bins, histograms.is_weighted
@@ -90,7 +93,7 @@ class Refiner:
             self._divide_once({index: searches[index] for index in waiting}, divide)
         return searches
 
-    def _divide_once(self, searches: dict[int, "NodeSearch"], divide: Divider) -> None:
+    def _divide_once(self, searches: dict[int, "NodeSearch"], divide: BinDivider) -> None:
         """Divide as many open bins as one answer has room for."""
         described = [own.describe_open() for own in searches.values()]
         lines, counts, *facts = map(np.concatenate, zip(*described, strict=True))
@@ -101,7 +104,7 @@ class Refiner:
         most_listed = min(max(_LISTED_SHARE * n_rows, _LEAST_LISTED), room)
         is_listed = (counts <= _LEAST_PARTS) | (counts.sum() <= most_listed)
         n_parts = np.clip(np.sqrt(counts) // 2, _LEAST_PARTS, room).astype(np.int64) * ~is_listed
-        # Small bins go first. They are the parts of earlier ones, which so never pile up.
+        # Small bins go first, so that one bin's parts are settled before more are made.
         order = counts.argsort(kind="stable")
         asked = np.sort(order[np.where(is_listed, counts, n_parts)[order].cumsum() <= room])
         lines, owners = lines[asked], owners[asked]
@@ -166,7 +169,7 @@ class NodeSearch:
     def describe_open(self) -> tuple[np.ndarray, ...]:
         """Return the line, number of rows, place, code and two ends of each open bin."""
         own = self.lines.take(self.open_lines)
-        counts = count_rows(self._problem, self._node, own.sums, self._is_weighted)
+        counts = count_by_bin(self._problem, self._node, own.sums, self._is_weighted)
         return self.open_lines, counts, own.places, own.codes, own.lows, own.highs
 
     def replace(

@@ -12,8 +12,8 @@ from dtree._core.table.prepared import Layout
 from dtree.cluster import evidence
 from dtree.cluster.frontier import ClusterFrontier, Shared
 from dtree.cluster.refinement import Refiner
+from dtree.cluster.remote import RemoteShards
 from dtree.cluster.settings import Settings
-from dtree.cluster.sharded import Sharded
 from dtree.cluster.shards import Plan
 from dtree.cluster.subtrees import Subtrees, WholeFit
 from dtree.growth.effects import FEWEST_CATEGORIES
@@ -46,8 +46,8 @@ class ClusterRows(Rows):
 
     def attach(self, persisted: Sequence[Delayed], has_rules: bool) -> None:
         """Take the shards, and describe the root. `has_rules` if a pruner may stop growth."""
-        self._sharded = Sharded(self.plan, persisted)
-        self._outline = outline = self._sharded.describe_root()
+        self._remote = RemoteShards(self.plan, persisted)
+        self._outline = outline = self._remote.describe_root()
         self.root, lows, self.facts = outline.root, outline.lows, outline.facts
         # Those rules, and ID3's limit on fractional instances, must see the whole tree as it grows.
         has_missing = any(own.has_missing for own in self.facts.values())
@@ -58,10 +58,10 @@ class ClusterRows(Rows):
 
     def first_frontier(self) -> Frontier:
         """Return the root, with its histograms."""
-        sharded, root, outline = self._sharded, self.root, self._outline
+        remote, root, outline = self._remote, self.root, self._outline
         most_bytes, limit = Settings.read()
-        histograms, parts = sharded.sum_histograms(
-            sharded.root_parts(root), root, np.arange(1), self.plan.is_weighted
+        histograms, parts = remote.sum_histograms(
+            remote.root_parts(root), root, np.arange(1), self.plan.is_weighted
         )
         layout = Layout(self.category_counts, self.bins, self.bins.columns[:0])
         bins = histograms.array.reshape(layout.n_bins, -1)
@@ -76,9 +76,9 @@ class ClusterRows(Rows):
             whole = WholeFit(self.summary, self.learner, layout, root, self._category_options)
             if limit is None:  # a worker that could read a partition has room for as large a node
                 limit = max(outline.read_bytes, _LEAST_SUBTREE_BYTES)
-            self._subtrees = Subtrees(sharded, whole, outline.row_bytes, limit)
+            self._subtrees = Subtrees(remote, whole, outline.row_bytes, limit)
         most_rows = max(self.summary.n_rows, _LEAST_STEP_ROWS)
-        shared = Shared(sharded, kernels, refiner, self._subtrees, most_bytes, most_rows)
+        shared = Shared(remote, kernels, refiner, self._subtrees, most_bytes, most_rows)
         return ClusterFrontier(shared, root, 0, histograms, parts)
 
     def graft_subtrees(self, tree: Tree, numbers: np.ndarray | None) -> Tree:
@@ -93,7 +93,7 @@ class ClusterRows(Rows):
 
     def count_units(self, census: Census) -> np.ndarray | None:
         """Return the counts that a census asks for, or None if each case is a unit."""
-        return evidence.count_units(self._sharded.shards, self.summary, self.bins, census)
+        return evidence.count_units(self._remote.shards, self.summary, self.bins, census)
 
     def sorted_values(self, column: int) -> np.ndarray:
         """Return the lowest and highest value of each of a column's bins."""

@@ -255,7 +255,7 @@ def sum_bins(
         occupied["histogram_start"].copy(),
         n_bins * bin_sizes(problem, occupied, is_weighted),
     )
-    # Each node is built in the same place, which so stays in the cache.
+    # All nodes are built in one buffer, so that it stays in the cache.
     histograms = Histograms(np.empty(sizes.max(initial=0)), n_bins, is_weighted, is_exact=True)
     no_siblings, is_part = occupied.copy(), np.zeros(len(occupied), bool)
     occupied["histogram_start"], no_siblings["histogram_start"] = 0, -1

@@ -14,7 +14,7 @@ from dtree._core.table.matrix import Matrix
 from dtree._core.table.prepared import Layout, PreparedTable
 from dtree.cluster.memory import empty_columns, empty_like
 from dtree.cluster.partitions import call
-from dtree.cluster.sharded import Sharded, check_counts
+from dtree.cluster.remote import RemoteShards, check_counts
 from dtree.cluster.shards import Mover, Part, Shard, coded_table
 from dtree.growth.learners import Learner
 from dtree.growth.local import BatchRows, table_needs
@@ -29,13 +29,14 @@ from dtree.tree import Tree, offsets_of, ranges
 
 _MOST_DEPTH = 64  # below a node, as far as its cost goes
 # Rough costs, as the bytes of rows that could be moved in the same time: of a byte of one shard's
-# histograms, if those are whole counts and otherwise; of refining a node; and of one task.
+# histograms, if those are whole counts and otherwise; of refining a node; and of one task. They
+# come from task times in `python -m bench cluster`, where moving a byte takes about 5 ns.
 _COUNTS_COST, _SUMS_COST, _REFINING_COST, _TASK_COST = 0.1, 0.4, 5e5, 1e6
 
 
 @dataclass(frozen=True, eq=False)
 class WholeFit:
-    """What a subtree must know of the fit that it is a part of. `Rows` explains each."""
+    """What a subtree must know of the fit that it is a part of."""
 
     summary: Summary
     learner: Learner
@@ -142,8 +143,10 @@ def _grow_subtrees(nodes: np.ndarray, depth: int, whole: WholeFit, *pieces: _Pie
 class Subtrees:
     """Hands nodes of at most `most_bytes` over to single workers, and collects their subtrees."""
 
-    def __init__(self, sharded: Sharded, whole: WholeFit, row_bytes: int, most_bytes: int) -> None:
-        self._sharded, self._whole = sharded, whole
+    def __init__(
+        self, remote: RemoteShards, whole: WholeFit, row_bytes: int, most_bytes: int
+    ) -> None:
+        self._remote, self._whole = remote, whole
         self._row_bytes, self._most_bytes = row_bytes, most_bytes
         self._numbers: list[int] = []
         self._growing: list[Delayed] = []
@@ -161,7 +164,7 @@ class Subtrees:
 
     def pays(self, nodes: np.ndarray, depth: int, histogram_bytes: np.ndarray) -> np.ndarray:
         """Return the mask of nodes that fit, and whose rows cost less to move than their steps."""
-        plan, n_shards, counts = self._sharded.plan, len(self._sharded.shards), nodes["count"]
+        plan, n_shards, counts = self._remote.plan, len(self._remote.shards), nodes["count"]
         n_bytes, tasks = counts * self._row_bytes, n_shards * _TASK_COST
         if not (fits := n_bytes <= self._most_bytes).any():
             return fits
@@ -193,7 +196,7 @@ class Subtrees:
         self, nodes: np.ndarray, depth: int, move: Mover, parts: Sequence[Delayed]
     ) -> None:
         """Start the subtrees of some nodes, to which `move` takes the rows of `parts`."""
-        pieces = self._sharded.map(partial(_take_piece, move), parts)
+        pieces = self._remote.map(partial(_take_piece, move), parts)
         trees = call(partial(_grow_subtrees, nodes, depth), self._whole_on_workers, *pieces)
         self._growing.append(trees.persist())
         self._numbers += nodes["id"].tolist()

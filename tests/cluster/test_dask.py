@@ -144,6 +144,30 @@ def test_sorted_files_whose_quantiles_depend_on_the_columns_read(sort, tmp_path)
     assert Classifier(max_depth=2).fit(lazy, "y").score(lazy, "y") == 1
 
 
+@pytest.mark.parametrize("method", ["disk", "tasks", "p2p"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda lazy: lazy.shuffle("z"),
+        lambda lazy: lazy.sort_values("target"),
+        lambda lazy: lazy.set_index("target"),
+        lambda lazy: lazy.merge(lazy[["target"]], on="target", broadcast=False),
+    ],
+)
+def test_rows_without_a_fixed_order_are_never_paired_by_position(change, method):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        lazy = change(dd.from_pandas(FRAME[["x", "z", "target", "odd"]], 3))
+        for X in (lazy[["x"]], lazy[["x"]].to_dask_array()):
+            with pytest.raises(ValueError, match="no fixed order"):
+                Classifier().fit(X, lazy["odd"].to_dask_array())
+
+
+def test_an_array_s_own_permutation_has_a_fixed_order():
+    order = np.random.default_rng(0).permutation(len(FRAME))
+    X = da.from_array(FRAME[["x"]].to_numpy(), 1000)[order]
+    assert Classifier().fit(X, X[:, 0] > 0).get_n_leaves() == 2
+
+
 def test_a_bad_setting_is_named_before_any_work():
     with dask.config.set({"dtree.step-size": "lots"}), pytest.raises(ValueError, match="step-size"):
         Classifier().fit(unreadable(), "odd")

@@ -15,7 +15,7 @@ from sklearn.model_selection import KFold
 from support.dask_data import FEATURES, assert_same_model, divided, fit_both, mixed_frame
 
 import dtree
-from dtree.cluster.sharded import Sharded
+from dtree.cluster.remote import RemoteShards
 from dtree.cluster.subtrees import Subtrees
 from dtree.pruning import CostComplexity
 
@@ -100,8 +100,8 @@ def test_what_cannot_work_is_refused_before_any_task_runs(client, model, message
 @pytest.mark.parametrize(
     ("max_bins", "owner", "method", "n_calls"),
     [
-        (64, Sharded, "sum_histograms", 3),
-        (None, Sharded, "divide_bins", 2),
+        (64, RemoteShards, "sum_histograms", 3),
+        (None, RemoteShards, "divide_bins", 2),
         (None, Subtrees, "graft", 1),
     ],
 )

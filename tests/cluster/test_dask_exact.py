@@ -9,7 +9,7 @@ from support.dask_data import assert_same_model, divided, fit_both, mixed_frame
 
 from dtree import DecisionTreeClassifier as Classifier
 from dtree import DecisionTreeRegressor as Regressor
-from dtree.cluster import refinement, sharded, subtrees
+from dtree.cluster import refinement, remote, subtrees
 
 pytestmark = pytest.mark.usefixtures("single_threaded")
 FRAME = mixed_frame()
@@ -78,7 +78,7 @@ def test_traffic_and_the_client_s_bins_stay_bounded(kind, monkeypatch):
     elif kind == "frequent values":  # neighbours of other values, which share their bins
         X = np.where(rng.random(X.shape) < 0.9, rng.integers(0, 700, X.shape) / 100, X)
     answers, n_bins = [], []
-    divide, search = sharded.Sharded.divide_bins, refinement.NodeSearch._search
+    divide, search = remote.RemoteShards.divide_bins, refinement.NodeSearch._search
 
     def measured_divide(*arguments):
         finer = divide(*arguments)
@@ -89,7 +89,7 @@ def test_traffic_and_the_client_s_bins_stay_bounded(kind, monkeypatch):
         n_bins.append(len(lines.sums))
         search(self, lines)
 
-    monkeypatch.setattr(sharded.Sharded, "divide_bins", measured_divide)
+    monkeypatch.setattr(remote.RemoteShards, "divide_bins", measured_divide)
     monkeypatch.setattr(refinement.NodeSearch, "_search", measured_search)
     with dask.config.set({"dtree.step-size": limit}):
         fit_arrays(Classifier(max_depth=1), X, y)

@@ -25,7 +25,7 @@ from dtree._core.table.prepared cimport PreparedTable
 
 cnp.import_array()
 
-# A split's `low_at` and `high_at` are `FIRST_BIN - b` for bin b, or else `PLACED`.
+# Python cannot see the enum in records.pxd, which explains these two.
 FIRST_BIN, PLACED = AT_BIN, AT_THRESHOLD
 
 cdef enum:
@@ -79,7 +79,7 @@ cdef class BinScreen(ColumnSearch):
         return bound_array
 
 
-def count_rows(Problem problem, cnp.ndarray record, cnp.ndarray sums, bint is_weighted):
+def count_by_bin(Problem problem, cnp.ndarray record, cnp.ndarray sums, bint is_weighted):
     """Return the number of rows in each of some bins of a node."""
     cdef Histogram histogram = histogram_of(problem, <const Node*> data_of(record), is_weighted)
     cdef int64_t[::1] counts = np.empty(len(sums), np.int64)
@@ -98,23 +98,23 @@ cdef inline uint64_t rank_of(double value) noexcept nogil:
     return ~bits if bits >> 63 else bits | 1ULL << 63
 
 
-cdef struct Division:  # of one bin into equal ranges of floats
+cdef struct Grid:  # divides one bin into equal ranges of floats
     uint64_t low
     uint64_t high
     int64_t shift  # a range has 2 ** shift floats
     int64_t first_line  # of its ranges in the histogram, or 0 if each row gets a line
 
 
-cdef Py_ssize_t plan_divisions(
-    const double[::1] lows, const double[::1] highs, const int64_t[::1] n_parts, Division* divisions
+cdef Py_ssize_t plan_grids(
+    const double[::1] lows, const double[::1] highs, const int64_t[::1] n_parts, Grid* grids
 ) noexcept nogil:
     """Return the number of lines that the ranges take, with a first for all other rows."""
     cdef Py_ssize_t n_lines = 1, i
     cdef uint64_t limit
-    cdef Division* own
+    cdef Grid* own
     for i in range(lows.shape[0]):
-        own, limit = &divisions[i], n_parts[i] or 1ULL << KEY_BITS
-        own[0] = Division(rank_of(lows[i]), rank_of(highs[i]), 0, n_lines if n_parts[i] else 0)
+        own, limit = &grids[i], n_parts[i] or 1ULL << KEY_BITS
+        own[0] = Grid(rank_of(lows[i]), rank_of(highs[i]), 0, n_lines if n_parts[i] else 0)
         while (own.high - own.low) >> own.shift >= limit:
             own.shift += 1
         n_lines += ((own.high - own.low) >> own.shift) + 1 if n_parts[i] else 0
@@ -136,10 +136,10 @@ cdef Py_ssize_t list_rows(
     return n_found
 
 
-cdef inline const Division* find_division(
-    const Division* first, Py_ssize_t n, uint64_t rank
+cdef inline const Grid* find_grid(
+    const Grid* first, Py_ssize_t n, uint64_t rank
 ) noexcept nogil:
-    """Return the one of `n` ascending divisions that has a rank, or null."""
+    """Return the one of `n` ascending grids that has a rank, or null."""
     while n > 1:
         first += (first[n >> 1].low <= rank) * (n >> 1)
         n -= n >> 1
@@ -183,9 +183,9 @@ def divide_bins(
     """
     cdef const Node* node = <const Node*> data_of(record)
     cdef const int32_t[::1] firsts = code_array.searchsorted(np.arange(N_CODES + 1)).astype("i4")
-    division_array = np.empty(lows.shape[0] * sizeof(Division), np.uint8)
-    cdef Division* divisions = <Division*> data_of(division_array)
-    cdef Py_ssize_t n_lines = plan_divisions(lows, highs, n_parts, divisions), n_found, i, line
+    grid_array = np.empty(lows.shape[0] * sizeof(Grid), np.uint8)
+    cdef Grid* grids = <Grid*> data_of(grid_array)
+    cdef Py_ssize_t n_lines = plan_grids(lows, highs, n_parts, grids), n_found, i, line
     cdef int32_t[:, ::1] found = np.empty((2, node.count), np.int32)
     cdef uint8_t[::1] codes = np.empty(node.count, np.uint8)
     with nogil:
@@ -198,7 +198,7 @@ def divide_bins(
     cdef int64_t[::1] keys = np.empty(n_lines + n_found, np.int64)
     cdef double[:, ::1] ends = np.empty((n_lines + n_found, 2))
     cdef uint32_t* lines = <uint32_t*> &found[1, 0]  # once the values are read
-    cdef const Division* own
+    cdef const Grid* own
     cdef uint64_t rank
     with nogil:
         batch.table.matrix.gather(
@@ -209,7 +209,7 @@ def divide_bins(
             keys[line], ends[line, 0], ends[line, 1] = -1, INFINITY, -INFINITY
         for i in range(n_found):
             rank, line = rank_of(values[i]), firsts[codes[i]]
-            own = find_division(divisions + line, firsts[codes[i] + 1] - line, rank)
+            own = find_grid(grids + line, firsts[codes[i] + 1] - line, rank)
             if own == NULL:
                 continue
             rank = (rank - own.low) >> own.shift
@@ -220,7 +220,7 @@ def divide_bins(
             else:
                 line, n_lines = n_lines, n_lines + 1
                 ends[line, 0] = ends[line, 1] = values[i]
-            keys[line] = (first_number + (own - divisions)) << KEY_BITS | rank
+            keys[line] = (first_number + (own - grids)) << KEY_BITS | rank
             lines[i] = line
 
     cdef Histogram histogram = histogram_of(problem, node, batch.weights != NULL)

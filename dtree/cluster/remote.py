@@ -23,7 +23,7 @@ _CHANGED = (
 )
 
 
-def _add(*sums: np.ndarray) -> np.ndarray:
+def _add_histograms(*sums: np.ndarray) -> np.ndarray:
     dtype = sums[0].dtype
     if dtype.kind == "u":
         dtype = np.min_scalar_type(sum(int(counts.max()) for counts in sums))
@@ -53,7 +53,7 @@ def check_counts(counts: np.ndarray, nodes: np.ndarray) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Sharded:
+class RemoteShards:
     """The persisted shards that follow a plan. `parts` are their shares of a frontier."""
 
     plan: Plan
@@ -92,7 +92,7 @@ class Sharded:
         nodes["histogram_start"][order] = offsets_of(sizes[order])[:-1]
         n_sums = int(sizes[built].sum())
         own_sums = self.map(partial(shards.sum_bins, nodes, built, n_sums, is_weighted), parts)
-        total, *parts = dask.persist(reduce(_add, own_sums), *parts)
+        total, *parts = dask.persist(reduce(_add_histograms, own_sums), *parts)
         summed = total.compute()
         check_counts(summed[n_sums:], nodes)
         sums = np.empty(sizes.sum())
