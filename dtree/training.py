@@ -82,7 +82,7 @@ class LocalTraining:
         self, sample: Sample, learner: Learner, workers: Workers, rules: Sequence[StoppingRule] = ()
     ) -> Tree:
         rows = LocalRows(sample, learner, workers, self._table, self._has_folds)
-        self._table = rows.table
+        self._table = self._table or rows.table
         return grow(rows, rules)
 
     def held_out_sums(self, tree: Tree, loss: str) -> NodeSums:

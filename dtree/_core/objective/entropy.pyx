@@ -54,9 +54,9 @@ cdef inline double xlogx(const Parent* parent, double x) noexcept nogil:
 
 
 cdef inline double mixing(double part, double total, double inverse, bint is_tabled) noexcept nogil:
-    """Return roughly the bits that tell a part of a total from the rest.
+    """Return roughly ``total`` times the binary entropy of ``part / total``.
 
-    A cut gains those of its left weight, less those of each class's.
+    A cut's gain is this for the left weight, less this for each class's left weight.
     """
     cdef uint64_t bits
     if is_tabled:
