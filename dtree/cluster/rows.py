@@ -19,7 +19,7 @@ from dtree.cluster.subtrees import Subtrees, WholeFit
 from dtree.growth.effects import FEWEST_CATEGORIES
 from dtree.growth.evidence import Census
 from dtree.growth.frontier import Frontier, Kernels
-from dtree.growth.learners import Id3Learner, Learner
+from dtree.growth.learners import Learner
 from dtree.growth.rows import Rows
 from dtree.prepared.bins import Bins
 from dtree.sample import Summary
@@ -49,9 +49,9 @@ class ClusterRows(Rows):
         self._remote = RemoteShards(self.plan, persisted)
         self._outline = outline = self._remote.describe_root()
         self.root, lows, self.facts = outline.root, outline.lows, outline.facts
-        # Those rules, and ID3's limit on fractional instances, must see the whole tree as it grows.
+        # Those rules, and a limit on fractional instances, must see the whole tree as it grows.
         has_missing = any(own.has_missing for own in self.facts.values())
-        self._hands_over = not (has_rules or (isinstance(self.learner, Id3Learner) and has_missing))
+        self._hands_over = not (has_rules or (self.learner.limits_fractions and has_missing))
         bins = self.plan.layout.bins
         is_mixed = (lows < bins.highs) & (self.learner.max_bins is None)
         self.bins = replace(bins, lows=lows, is_mixed=is_mixed)

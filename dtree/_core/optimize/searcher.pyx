@@ -108,7 +108,7 @@ cdef class CodedRows:
 
 
 @cython.final
-cdef class Node:
+cdef class RowSet:
     """Rows to try trees on, which are `fraction` of those that the limits count."""
 
     cdef readonly cnp.ndarray rows
@@ -173,7 +173,7 @@ cdef class Searcher:
         free(self.histogram_memory.data)
         free(self.tree_memory.data)
 
-    cdef int begin(self, Node node, Py_ssize_t n_histograms) except -1:
+    cdef int begin(self, RowSet node, Py_ssize_t n_histograms) except -1:
         self.space = node.space
         cdef Py_ssize_t n = self.space.n_rows, n_planes = self.space.n_planes
         self.rows = <int32_t*> reserve(&self.row_memory, 16 * n + 4)
@@ -213,7 +213,7 @@ cdef class Searcher:
             memcpy(tree, swept, size)
         return best
 
-    def best_tests(self, Node node):
+    def best_tests(self, RowSet node):
         """Return the change in loss and the best test of each view that has one."""
         array = np.zeros(node.space.n_views * sizeof(Rated), np.uint8)
         cdef Rated* found = <Rated*> data_of(array)
@@ -222,7 +222,7 @@ cdef class Searcher:
         return proposals(found, self.space.n_views)
 
     def look_ahead(
-        self, Node node, Py_ssize_t n_steps, bint is_last, Py_ssize_t start, Py_ssize_t stop
+        self, RowSet node, Py_ssize_t n_steps, bint is_last, Py_ssize_t start, Py_ssize_t stop
     ):
         """Do as `best_tests` for a span of the ordered views, by the change over two levels."""
         array = np.zeros((stop - start) * sizeof(Rated), np.uint8)
@@ -238,7 +238,7 @@ cdef class Searcher:
                 )
         return proposals(found, stop - start)
 
-    def inner_tests(self, Node node, cnp.ndarray tree_lines):
+    def inner_tests(self, RowSet node, cnp.ndarray tree_lines):
         """Return the change in loss and the test of each node of a tree, below its root."""
         cdef Rated found[MOST_NODES]
         cdef const Draft* tree = <const Draft*> data_of(tree_lines)
@@ -258,7 +258,7 @@ cdef class Searcher:
         return proposals(found, n_nodes)
 
     cdef double grow_and_prune(
-        self, Node node, const Draft* given, Py_ssize_t max_leaves, Py_ssize_t grown_leaves,
+        self, RowSet node, const Draft* given, Py_ssize_t max_leaves, Py_ssize_t grown_leaves,
         Py_ssize_t max_depth, Draft* out,
     ) noexcept nogil:
         cdef Grown* root = self.growth.nodes
@@ -272,7 +272,7 @@ cdef class Searcher:
         return loss
 
     def complete(
-        self, Node node, const int64_t[:, :, ::1] given, Py_ssize_t max_leaves,
+        self, RowSet node, const int64_t[:, :, ::1] given, Py_ssize_t max_leaves,
         Py_ssize_t grown_leaves, Py_ssize_t max_depth,
     ):
         """Return the loss and the tree that grows from each given one, and is then pruned."""
@@ -293,7 +293,7 @@ cdef class Searcher:
             for i in range(n_trees)
         ]
 
-    def swept(self, Node node, cnp.ndarray tree_lines, Py_ssize_t n_sweeps):
+    def swept(self, RowSet node, cnp.ndarray tree_lines, Py_ssize_t n_sweeps):
         """Return the loss, infinite if a leaf is too small, and the tree after sweeps."""
         tree_lines = tree_lines.copy()
         cdef Draft* tree = <Draft*> data_of(tree_lines)
@@ -303,7 +303,7 @@ cdef class Searcher:
             loss = self.alternate(tree, node.own, node.n, n_sweeps)
         return loss, tree_lines
 
-    def evidence(self, Node node, cnp.ndarray old_lines, cnp.ndarray new_lines):
+    def evidence(self, RowSet node, cnp.ndarray old_lines, cnp.ndarray new_lines):
         """Return the fall in loss from one tree to another, in standard errors over the cases.
 
         It is -inf if the loss does not fall, or if errors count and there are more of them.
@@ -337,7 +337,7 @@ cdef class Searcher:
             sums += self.space.n_sums
         return total
 
-    def divide(self, Node node, cnp.ndarray tree_lines):
+    def divide(self, RowSet node, cnp.ndarray tree_lines):
         """Return the rows on each side of a tree's first test."""
         cdef cnp.ndarray rows = node.rows.copy()
         self.begin(node, 1)

@@ -49,7 +49,7 @@ cdef struct Item:  # a row, or a share of it
     int32_t label  # with several outputs, the position of its labels
 
 
-cdef struct Node:
+cdef struct LinkedNode:
     double weight
     double errors  # the estimate for its subtree
     double cut_low
@@ -181,7 +181,7 @@ cdef class Raiser:
     cdef Buffer test_memory, node_memory, sum_memory, item_memory, branch_memory, frame_memory
     cdef Buffer spare_sums
     cdef Test* tests
-    cdef Node* nodes
+    cdef LinkedNode* nodes
     cdef double* sums  # the class weights of each node
     cdef Item* items
     cdef Branch* branches
@@ -252,16 +252,16 @@ cdef class Raiser:
             while child != NONE:
                 parent[child], child = i, self.nodes[child].next_sibling
         return (
-            np.array(<Node[:self.n_nodes]> self.nodes),
+            np.array(<LinkedNode[:self.n_nodes]> self.nodes),
             parent.base,
             np.array(<double[:self.n_nodes, :self.n_sums]> self.sums),
         )
 
     cdef int32_t add_leaf(self, int32_t code) except -1 nogil:
         self.n_nodes += 1
-        self.nodes = <Node*> extend(&self.node_memory, self.n_nodes * sizeof(Node))
+        self.nodes = <LinkedNode*> extend(&self.node_memory, self.n_nodes * sizeof(LinkedNode))
         self.sums = <double*> extend(&self.sum_memory, self.n_nodes * self.n_sums * 8)
-        self.nodes[self.n_nodes - 1] = Node(0, 0, 0, 0, 0, NONE, NONE, NONE, code, False)
+        self.nodes[self.n_nodes - 1] = LinkedNode(0, 0, 0, 0, 0, NONE, NONE, NONE, code, False)
         return self.n_nodes - 1
 
     cdef double errors_as_leaf(self, const double* sums, double weight) noexcept nogil:
@@ -269,7 +269,7 @@ cdef class Raiser:
 
     cdef double weigh_leaf(self, const Frame* frame, int mode) noexcept nogil:
         """Return the errors of the frame's rows as one leaf, and if pruning, record them."""
-        cdef Node* node = NULL if frame.node == NONE else &self.nodes[frame.node]
+        cdef LinkedNode* node = NULL if frame.node == NONE else &self.nodes[frame.node]
         cdef double* sums = <double*> self.spare_sums.data
         cdef double weight = 0
         cdef const Item* items
@@ -310,7 +310,7 @@ cdef class Raiser:
 
     cdef int route(self, Frame* frame, int mode) except -1 nogil:
         """List the node's branches and find each row's. A new category gets its own branch."""
-        cdef Node* node = &self.nodes[frame.node]
+        cdef LinkedNode* node = &self.nodes[frame.node]
         cdef const Test* test = &self.tests[node.source]
         cdef const Item* items
         cdef bint is_multiway = test.n_levels and test.missing_branch == FRACTIONAL
@@ -437,10 +437,10 @@ cdef class Raiser:
         Return whether the branch was raised.
         """
         cdef Frame frame = self.frames[depth]
-        cdef Node* node = &self.nodes[frame.node]
+        cdef LinkedNode* node = &self.nodes[frame.node]
         cdef double* sums = self.sums + frame.node * self.n_sums
         cdef Branch branch, heavy = self.branches[frame.first_branch]
-        cdef Node* child
+        cdef LinkedNode* child
         cdef Py_ssize_t i, k
         cdef double lead, as_leaf, as_branch
         memset(sums, 0, self.n_sums * 8)
@@ -471,7 +471,7 @@ cdef class Raiser:
 
     cdef bint is_unchanged(self, const Frame* frame) noexcept nogil:
         """Whether a node was pruned on these very rows. Raising only ever adds to a node's rows."""
-        cdef Node* node = &self.nodes[frame.node]
+        cdef LinkedNode* node = &self.nodes[frame.node]
         if not frame.is_whole or node.count != frame.count:
             return False
         cdef double weight = weight_of(self.items + frame.spans[0].start, frame.count)

@@ -10,7 +10,7 @@ from dtree._core.tree.route cimport ordered_branch
 
 cdef enum:
     ROWS_IN_FLIGHT = 256
-    # The low bits of Step.code; the column is above them.
+    # The low bits of PackedNode.code; the column is above them.
     MISSING_GOES_RIGHT = 1
     IS_SPLIT = 2
     NEEDS_FULL_TEST = 4
@@ -20,7 +20,7 @@ cdef enum:
 
 # All that the usual node needs, in a quarter of a cache line. At a leaf, or a node that needs the
 # full test, a step leads back to the node itself.
-cdef struct Step:
+cdef struct PackedNode:
     double threshold
     uint32_t code
     uint32_t next_node
@@ -33,10 +33,10 @@ cdef struct Lookup:
     int32_t limit
 
 
-cdef struct Block:  # the rows that are still moving
+cdef struct MovingRows:  # the rows that are still moving
     Py_ssize_t size, row_stride, column_stride
     bint is_staged  # whether `cells` has only the tested columns
-    const Step* steps
+    const PackedNode* steps
     const Lookup* lookups
     const uint8_t* branches
     const char* cells[ROWS_IN_FLIGHT]
@@ -54,15 +54,15 @@ ctypedef fused cell_t:
 
 
 cdef inline bint take_step(
-    Matrix matrix, const Block* block, const cell_t* kind, const uint32_t* nodes,
+    Matrix matrix, const MovingRows* block, const cell_t* kind, const uint32_t* nodes,
     uint32_t* next_nodes, Py_ssize_t fetch, bint has_missing, bint has_tables,
 ) noexcept nogil:
     """Move every row one step, so that their cache misses overlap. Return whether all is well.
 
     Without `has_missing` the loop is a quarter shorter, and fails if it meets a missing value.
     """
-    cdef const Step* steps = block.steps
-    cdef const Step* step
+    cdef const PackedNode* steps = block.steps
+    cdef const PackedNode* step
     cdef const Lookup* lookups = block.lookups
     cdef const uint8_t* branches = block.branches
     cdef Lookup lookup

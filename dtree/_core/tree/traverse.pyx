@@ -15,8 +15,8 @@ from dtree._core.tree.lists cimport TestReader, next_test, open_tests, private_c
 from dtree._core.tree.route cimport FRACTIONAL, OBLIQUE, Test, branch_of, ordered_branch, term_value
 from dtree._core.tree.staging cimport CELLS_PER_NOTE, GROUP, SPARE_CELLS, Stage, stage_row
 from dtree._core.tree.stepping cimport (
-    FLAG_BITS, HAS_TABLE, IS_SPLIT, MISSING_GOES_RIGHT, NEEDS_FULL_TEST, ROWS_IN_FLIGHT, Block,
-    Lookup, Scattered, Step, cell_t, take_step,
+    FLAG_BITS, HAS_TABLE, IS_SPLIT, MISSING_GOES_RIGHT, NEEDS_FULL_TEST, ROWS_IN_FLIGHT, MovingRows,
+    Lookup, Scattered, PackedNode, cell_t, take_step,
 )
 
 cnp.import_array()
@@ -56,8 +56,8 @@ cdef class Router:
     cdef bint has_full_tests
     cdef Buffer steps_memory, staged_steps_memory, details_memory, tests_memory
     cdef Buffer lookups_memory, branches_memory
-    cdef Step* steps
-    cdef Step* staged_steps  # with each column's position in `tested`, once that is needed
+    cdef PackedNode* steps
+    cdef PackedNode* staged_steps  # with each column's position in `tested`, once that is needed
     cdef Lookup* lookups  # null if no node has a table
     cdef uint8_t* branches
     cdef Detail* details
@@ -78,12 +78,12 @@ cdef class Router:
         self.n_nodes, self.n_features = n, tree.n_features
         if not (0 < n < 1 << 31 and 0 < self.n_features < 1 << (32 - FLAG_BITS)):
             raise ValueError("the tree's size is out of range")
-        self.steps = <Step*> reserve(&self.steps_memory, n * sizeof(Step))
+        self.steps = <PackedNode*> reserve(&self.steps_memory, n * sizeof(PackedNode))
         self.details = <Detail*> reserve(&self.details_memory, n * sizeof(Detail))
         self.tests = <Test*> reserve(&self.tests_memory, (n // 2 + 1) * sizeof(Test))
         cdef Test test
         cdef int32_t n_tests = 0, next_depth = 1
-        cdef Step* step
+        cdef PackedNode* step
         self.details[0].share = 1
         for node in range(n):
             if not (
@@ -99,7 +99,7 @@ cdef class Router:
             self.details[node].first_child = next_child
             self.details[node].n_children = n_children[node]
             step = &self.steps[node]
-            step[0] = Step(INFINITY, 0, node)
+            step[0] = PackedNode(INFINITY, 0, node)
             if n_children[node] == 0:
                 continue
             test = next_test(&reader, node)
@@ -181,8 +181,10 @@ cdef class Router:
             return 0
         for place in range(self.tested.shape[0]):
             cell_of[self.tested[place]] = SPARE_CELLS + place
-        cdef Step* steps = <Step*> reserve(&self.staged_steps_memory, self.n_nodes * sizeof(Step))
-        memcpy(steps, self.steps, self.n_nodes * sizeof(Step))
+        cdef PackedNode* steps = <PackedNode*> reserve(
+            &self.staged_steps_memory, self.n_nodes * sizeof(PackedNode)
+        )
+        memcpy(steps, self.steps, self.n_nodes * sizeof(PackedNode))
         for node in range(self.n_nodes):
             code = steps[node].code
             if code & IS_SPLIT and not code & NEEDS_FULL_TEST:
@@ -214,7 +216,7 @@ cdef class Router:
         return 0
 
     cdef inline int32_t branch(self, Matrix matrix, Py_ssize_t node, int32_t row) noexcept nogil:
-        cdef Step* step = &self.steps[node]
+        cdef PackedNode* step = &self.steps[node]
         cdef const Test* test
         cdef double value
         if not step.code & (NEEDS_FULL_TEST | HAS_TABLE):
@@ -228,14 +230,14 @@ cdef class Router:
         return branch_of(test, value)
 
     cdef inline double staged_value(
-        self, const Block* block, Py_ssize_t i, Py_ssize_t column
+        self, const MovingRows* block, Py_ssize_t i, Py_ssize_t column
     ) noexcept nogil:
         cdef Py_ssize_t place = self.cell_of[column] - SPARE_CELLS
         cdef const char* cell = block.cells[i] + place * block.column_stride
         return (<const float*> cell)[0] if block.column_stride == 4 else (<const double*> cell)[0]
 
     cdef inline int32_t staged_branch(
-        self, const Block* block, Py_ssize_t i, Py_ssize_t node
+        self, const MovingRows* block, Py_ssize_t i, Py_ssize_t node
     ) noexcept nogil:
         cdef const Test* test = &self.tests[self.details[node].test]
         cdef Py_ssize_t term
@@ -247,7 +249,7 @@ cdef class Router:
         return branch_of(test, total)
 
     cdef inline bint take_full_tests(
-        self, Matrix matrix, const Block* block, Py_ssize_t i, uint32_t* node
+        self, Matrix matrix, const MovingRows* block, Py_ssize_t i, uint32_t* node
     ) noexcept nogil:
         """Move a row past the nodes that need the full test; return whether it goes on."""
         cdef int32_t branch
@@ -278,7 +280,7 @@ cdef class Router:
         if dtype != FLOAT32 and dtype != FLOAT64 and self.tested.shape[0] <= MAX_STAGED_COLUMNS:
             self.descend_staged(matrix, out, start, stop)
             return
-        cdef Block block
+        cdef MovingRows block
         block.is_staged, block.row_stride = False, row_stride
         block.column_stride = matrix.column_stride
         with nogil:
@@ -302,7 +304,7 @@ cdef class Router:
         cdef Py_ssize_t height = min(ROWS_IN_FLIGHT, stop - start), size, place
         stage = np.zeros((self.tested.shape[0] + 1) * height)
         cdef double* cells = <double*> data_of(stage)
-        cdef Block block
+        cdef MovingRows block
         block.is_staged, block.row_stride, block.column_stride = True, 8, 8 * height
         with nogil:
             while start < stop:
@@ -323,7 +325,7 @@ cdef class Router:
         cdef Py_ssize_t width = SPARE_CELLS + self.tested.shape[0] | 1
         cdef Py_ssize_t n_stored = len(matrix.owner[0]), n_notes = width // CELLS_PER_NOTE + GROUP
         cdef Stage stages[SPARSE_ROWS_IN_FLIGHT]
-        cdef Block block
+        cdef MovingRows block
         cdef bint sound
         block.size, block.column_stride = min(SPARSE_ROWS_IN_FLIGHT, stop - start), item_size
         block.is_staged, block.steps = True, self.staged_steps
@@ -422,13 +424,13 @@ cdef class Router:
 
 
 cdef void descend_block(
-    Router router, Matrix matrix, Block* block, const cell_t* cells, Py_ssize_t start,
+    Router router, Matrix matrix, MovingRows* block, const cell_t* cells, Py_ssize_t start,
     Py_ssize_t size, cnp.intp_t* out,
 ) noexcept nogil:
     cdef uint32_t buffers[2][ROWS_IN_FLIGHT]
     cdef uint32_t* nodes = buffers[0]
     cdef uint32_t* spare = buffers[1]
-    cdef const Step* steps = router.steps
+    cdef const PackedNode* steps = router.steps
     cdef Py_ssize_t row_stride = block.row_stride, n_steps = 0, n_lines = 0, fetch, kept, i
     cdef bint has_missing = False
     # The first few steps each fetch a cache line of every short, contiguous row of the next block.
@@ -469,7 +471,7 @@ cdef void descend_block(
 
 
 cdef bint stream_rows(
-    Router router, Matrix matrix, Block* block, Stage* stages, Py_ssize_t n_stored,
+    Router router, Matrix matrix, MovingRows* block, Stage* stages, Py_ssize_t n_stored,
     Py_ssize_t start, Py_ssize_t stop, cnp.intp_t* out,
 ) noexcept nogil:
     """Descend sparse rows, and return whether their indices are sound.

@@ -82,6 +82,7 @@ class Learner:
     branching: ClassVar[Literal["binary", "multiway"]] = "binary"
     missing_values: ClassVar[Literal["best_side", "fractional"]] = "best_side"
     merges_rows: ClassVar[bool] = False  # whether it splits equal rows as it would one weighted row
+    limits_fractions: ClassVar[bool] = False  # whether missing values may hit a limit on nodes
 
     objective: Objective
     limits: Limits = Limits()

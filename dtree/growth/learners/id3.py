@@ -1,6 +1,7 @@
 """The textbook ID3."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -29,6 +30,8 @@ def _most_nodes(fit: Fit) -> int:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Id3Learner(MultiwayLearner):
     """The highest gain wins, or the highest gain ratio."""
+
+    limits_fractions: ClassVar[bool] = True
 
     by_ratio: bool = False
 

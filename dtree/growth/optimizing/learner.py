@@ -24,7 +24,7 @@ _ERROR_FACTOR, _UNGUARDED_ERROR_FACTOR = 4.0, 16.0
 _GUARDED_CLASS_CASES, _GUARDED_TARGET_CASES = 3, 6  # the least in a leaf that the search makes
 _CATEGORY_PENALTY = 3.0  # in null gains, for each category past two
 # Each trial rates every bin of every class, so past this many columns x classes the bins widen.
-_FINE_HISTOGRAMS, _MOST_COARSE = 768, 4
+_FINE_HISTOGRAMS, _MOST_COARSE = 2048, 4
 _ROWS_FOR_THREADS = 50_000
 
 

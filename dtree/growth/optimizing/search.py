@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dtree._core.optimize.searcher import CodedRows, Node, Searcher
+from dtree._core.optimize.searcher import CodedRows, RowSet, Searcher
 from dtree.growth.optimizing import drafts
 from dtree.growth.optimizing.drafts import Test, count_leaves
 from dtree.growth.optimizing.views import Views
@@ -43,7 +43,7 @@ class Effort:
 
 EFFORTS = {
     "fast": Effort(1 << 17, 64, 8, 3, 0),
-    "thorough": Effort(1 << 20, 128, 16, 3, 8),
+    "thorough": Effort(1 << 18, 128, 16, 3, 8),
 }
 
 _TRIAL_ROWS = 4096  # on which candidates are completed, for each 16 leaves
@@ -90,7 +90,7 @@ class Search:
     def improve(self, draft: np.ndarray, max_leaves: int, max_depth: int) -> np.ndarray:
         """Return the best tree that the search finds from a draft."""
         rows = np.arange(self._views.codes.shape[1], dtype=np.int32)
-        node = Node(self._coded, rows, has_histogram=True)
+        node = RowSet(self._coded, rows, has_histogram=True)
         root = _Place(rows, draft, max_leaves, max_depth)
         rivals = self._rivals(root, self._workers.map)
         starts = [self._better(node, draft, rivals[0]) if rivals else draft]
@@ -114,7 +114,7 @@ class Search:
 
     def _descend(self, place: _Place, run: Map) -> list[_Place]:
         """Give a subtree its best rival's tests if those prove better. Return the places below."""
-        node = Node(self._coded, place.rows)
+        node = RowSet(self._coded, place.rows)
         if rivals := self._rivals(place, run):
             place.draft = self._better(node, place.draft, rivals[0])
         return self._divide(place, node)
@@ -124,7 +124,7 @@ class Search:
         rows, size = place.rows, _TRIAL_ROWS * ceil(place.max_leaves / 16)
         if len(rows) > size and place.max_leaves > 2:
             rows = rows[spread_rows(len(rows), size)]
-        trial = Node(self._coded, rows, len(rows) / len(place.rows), has_histogram=True)
+        trial = RowSet(self._coded, rows, len(rows) / len(place.rows), has_histogram=True)
         stumps = drafts.stumps(self._candidates(place, trial, run))
         spans = even_spans(len(stumps), 1 if run is _serial else self._workers.n_threads)
         found = run(self._complete, [(place, trial, stumps[start:stop]) for start, stop in spans])
@@ -134,7 +134,7 @@ class Search:
         finalists = completed[: self._effort.n_finalists]
         return _best_first(run(self._call, [(Searcher.swept, trial, own, 1) for own in finalists]))
 
-    def _candidates(self, place: _Place, trial: Node, run: Map) -> list[Test]:
+    def _candidates(self, place: _Place, trial: RowSet, run: Map) -> list[Test]:
         """Return the best cut, the strongest tests from further down, and then other columns'."""
         by_view = _best_first(self._call(Searcher.best_tests, trial))
         if place.max_leaves == 2:
@@ -168,12 +168,12 @@ class Search:
             for other_view, other_cut, other_categories in known
         )
 
-    def _complete(self, place: _Place, node: Node, given: np.ndarray) -> Any:
+    def _complete(self, place: _Place, node: RowSet, given: np.ndarray) -> Any:
         n_leaves = place.max_leaves
         n_grown = n_leaves if n_leaves <= 3 else ceil(_OVERGROWTH * n_leaves)
         return self._call(Searcher.complete, node, given, n_leaves, n_grown, place.max_depth)
 
-    def _better(self, node: Node, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    def _better(self, node: RowSet, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """Return the new tree, swept on all of a node's rows, if there is evidence for it."""
         loss, new = self._call(Searcher.swept, node, new, _N_SWEEPS if count_leaves(new) > 2 else 0)
         if loss == np.inf or np.array_equal(old, new):
@@ -181,7 +181,7 @@ class Search:
         needed = self._min_evidence * min(1 + _CAUTION_CASES / node.n_cases, _MOST_CAUTION)
         return new if self._call(Searcher.evidence, node, old, new) > needed else old
 
-    def _divide(self, place: _Place, node: Node) -> list[_Place]:
+    def _divide(self, place: _Place, node: RowSet) -> list[_Place]:
         """Share a subtree's rows and leaves between its sides, and return those worth a search."""
         if len(place.draft) == 1 or place.max_leaves == 2:
             return []
@@ -194,7 +194,7 @@ class Search:
         # A side of two leaves needs no search: `_regrow` sweeps it, which finds its best test.
         return [child for child in place.children if child.max_leaves > 2 and len(child.rows) > 1]
 
-    def _regrow(self, root: _Place, node: Node) -> np.ndarray:
+    def _regrow(self, root: _Place, node: RowSet) -> np.ndarray:
         """Grow the whole tree further and prune it back, which moves leaves between branches."""
         draft = root.joined()
         for _ in range(_N_REGROWTHS):
