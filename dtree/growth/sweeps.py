@@ -75,14 +75,10 @@ class SweepingLearner(ObliqueLearner):
             # The sweeps did not foresee the loss of a leaf that has rows.
             is_cautious |= bool(new.n_node_samples[is_light].any())
             new = recount(_without_branches(new, is_light), sample, self, n_jobs)
-        if _leaf_impurity(new) > _leaf_impurity(tree) * (1 if is_cautious else _MOST_RISE):
+        before, after = (own.mean_over_leaves(own.impurity) for own in (tree, new))
+        if after > before * (1 if is_cautious else _MOST_RISE):
             return tree
         return settle_tests(new, sample, 0, may_move=False)
-
-
-def _leaf_impurity(tree: Tree) -> float:
-    weights = tree.weighted_n_node_samples
-    return float((tree.impurity * (weights / weights[0]))[tree.n_children == 0].sum())
 
 
 def _drawn(tree: Tree, sample: Sample, n_jobs: int | None) -> Sample:

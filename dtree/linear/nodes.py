@@ -7,12 +7,13 @@ import numpy as np
 from dtree._core.linear.moments import Moments, group_by_node
 from dtree._core.linear.ridge import NodeModels
 from dtree._core.table.matrix import Matrix
+from dtree.growth.recounting import leaves_of
 from dtree.linear.columns import count_cases
 from dtree.linear.design import Design
 from dtree.model.linear import LinearModels
 from dtree.sample import Sample
 from dtree.threads import Workers
-from dtree.tree import Tree, routing
+from dtree.tree import Tree
 
 # A leaf's rows are summed in parts, which do not depend on the number of threads.
 _LEAST_ROWS_IN_A_PART, _MOST_PARTS = 4096, 128
@@ -63,10 +64,8 @@ class NodeFits:
 
     def _count(self, sample: Sample, weights: np.ndarray, workers: Workers) -> Moments:
         tree, design = self._tree, self._design
-        leaves = routing.apply(tree, sample.table, workers.n_threads)
-        order, offsets = group_by_node(
-            leaves if sample.rows is None else leaves[sample.rows], tree.node_count
-        )
+        leaves = leaves_of(tree, sample, workers.n_threads)
+        order, offsets = group_by_node(leaves, tree.node_count)
         size = max(_LEAST_ROWS_IN_A_PART, sample.n_rows // _MOST_PARTS)
         owners, tasks = tree.parent.tolist(), []
         for leaf in np.flatnonzero(np.diff(offsets)).tolist():

@@ -184,6 +184,11 @@ class Nodes:
         """Return, for each node, the sum of one amount per node over the leaves below it."""
         return self.sum_over_subtree(np.where(self.n_children == 0, amounts, 0.0))
 
+    def mean_over_leaves(self, amounts: np.ndarray) -> float:
+        """Return the mean of one amount per node over the leaves, by their weights."""
+        weights = self.weighted_n_node_samples
+        return float((amounts * (weights / weights[0]))[self.n_children == 0].sum())
+
     def impurity_decrease(self) -> np.ndarray:
         """Return the fall in weight x impurity at each node, per unit of the root's weight."""
         loss = self.impurity * (self.weighted_n_node_samples / self.weighted_n_node_samples[0])

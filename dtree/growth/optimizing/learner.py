@@ -13,10 +13,10 @@ from dtree.growth.local import LocalRows
 from dtree.growth.optimizing.search import EFFORTS, EffortName, Search
 from dtree.growth.optimizing.selection import select_columns, select_rows
 from dtree.growth.optimizing.views import Views
-from dtree.growth.recounting import recount
+from dtree.growth.recounting import leaves_of, recount
 from dtree.growth.settling import settle_tests
 from dtree.sample import Sample
-from dtree.tree import Tree, routing
+from dtree.tree import Tree
 
 # An error counts this many times a unit of Brier score. The score shows progress where no leaf's
 # class has changed yet, and is less noisy. Without the guard, only the training errors matter.
@@ -83,9 +83,7 @@ class OptimizedLearner(CartLearner):
         top, is_impure = tree.reachable(is_large), tree.sum_over_leaves(tree.impurity > 0) > 0
         roots = np.flatnonzero(top & is_impure & ~is_large & (n_leaves > 1))
         if len(roots):
-            ends = np.flatnonzero(top)[
-                routing.apply(tree.collapse(is_large), sample.own_table(), 1)
-            ]
+            ends = np.flatnonzero(top)[leaves_of(tree.collapse(is_large), sample, 1)]
             order = ends.argsort(kind="stable")
             for root, span in zip(
                 roots.tolist(),
@@ -97,11 +95,8 @@ class OptimizedLearner(CartLearner):
 
     def _search(self, fit: LocalRows, tree: Tree, piece: _Piece) -> Tree | None:
         """Return the tests of a better subtree, if the search finds one."""
-        effort, limits, (root, sample, max_leaves, max_depth) = (
-            EFFORTS[self.effort],
-            self.limits,
-            piece,
-        )
+        root, sample, max_leaves, max_depth = piece
+        effort, limits = EFFORTS[self.effort], self.limits
         chosen = select_rows(sample, tree, root, effort.max_rows)
         columns = select_columns(fit, sample, tree, root)
         coarseness = min(max(len(columns) * chosen.n_classes / _FINE_HISTOGRAMS, 1), _MOST_COARSE)
@@ -152,7 +147,7 @@ class OptimizedLearner(CartLearner):
 
     def _losses(self, tree: Tree) -> tuple[float, float]:
         """Return the loss per unit of weight, and the share of errors if those count."""
-        leaves = tree.n_children == 0
-        shares = tree.weighted_n_node_samples[leaves] / tree.weighted_n_node_samples[0]
-        errors = shares @ (1 - tree.value[leaves, 0].max(axis=1)) if self.counts_errors else 0.0
-        return shares @ tree.impurity[leaves] + self._error_factor * errors, errors
+        errors = 0.0
+        if self.counts_errors:
+            errors = tree.mean_over_leaves(1 - tree.value[:, 0].max(axis=1))
+        return tree.mean_over_leaves(tree.impurity) + self._error_factor * errors, errors
