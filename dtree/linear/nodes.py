@@ -11,6 +11,7 @@ from dtree.growth.recounting import leaves_of
 from dtree.linear.columns import count_cases
 from dtree.linear.design import Design
 from dtree.model.linear import LinearModels
+from dtree.pruning.collapse import keep_worthwhile, split_savings
 from dtree.sample import Sample
 from dtree.threads import Workers
 from dtree.tree import Tree
@@ -85,13 +86,12 @@ class NodeFits:
         return moments
 
     def _prune(self) -> tuple[np.ndarray, float]:
-        tree, costs = self._tree, (np.asarray(self._fits.costs) / self._total_weight).tolist()
+        tree, costs = self._tree, np.asarray(self._fits.costs) / self._total_weight
+        savings = split_savings(tree, costs) - _LEAST_SAVING * self.variance * (tree.n_children > 0)
+        top = keep_worthwhile(tree, savings, np.zeros(tree.node_count))
         stays_split = np.zeros(tree.node_count, bool)
-        for node in np.flatnonzero(tree.n_children)[::-1].tolist():
-            first = tree.first_child.item(node)
-            below = costs[first] + costs[first + 1] + _LEAST_SAVING * self.variance
-            stays_split[node], costs[node] = below < costs[node], min(below, costs[node])
-        return stays_split, self.root_cost - costs[0]
+        stays_split[tree.nodes_of_top(top)] = top.n_children > 0
+        return stays_split, float(savings[stays_split].sum())
 
     def counted_tree(self) -> Tree:
         """Return the tree with the mean and variance of the targets, whatever it grew on."""
